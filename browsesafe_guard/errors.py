@@ -1,0 +1,9 @@
+"""The errors that a user can cause, each with a message of one line."""
+
+
+class InputError(ValueError):
+    """A policy, bundle, recipe, data set or argument that cannot be used."""
+
+
+class Unreadable(Exception):
+    """Content that cannot be read in full. The message never quotes the content."""
