@@ -1,0 +1,49 @@
+"""Find the strings, comments and stray words in a script or a style sheet."""
+
+import re
+from collections.abc import Iterator
+
+from browsesafe_guard.views.passage import Span
+from browsesafe_guard.views.prose import WORDS_IN_CODE
+
+# Closing marks are optional and nothing backtracks, so the scan is linear on any input.
+_LEXEME = re.compile(
+    r"""
+      "((?:[^"\\\n]++|\\.)*+)"?
+    | (?<!\w)'((?:[^'\\\n]++|\\.|'(?=[a-z]{1,2}\ ))*+)'?
+    | `((?:[^`\\]++|\\.)*+)`?
+    | /\*((?:[^*]++|\*(?!/))*+)(?:\*/)?
+    | (?<![:\\])//([^\n]*+(?:\n[ \t]*+//[^\n]*+)*+)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r"""\\([nrt"'`/\\])""")
+_ESCAPED = {"n": "\n", "r": "\n", "t": " "}
+_STATEMENT = re.compile(r"[^;{}]{20,}")
+SHORTEST_VALUE = 6
+
+
+def code_values(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]:
+    """Each candidate for prose, with its place.
+
+    This is no full lexer: a regular-expression literal can make it take a string for code.
+    That is why the code between the strings is searched for words as well.
+    """
+    position = start
+    for lexeme in _LEXEME.finditer(source, start, end):
+        if lexeme.start() - position > 20:
+            yield from _stray_words(source, position, lexeme.start())
+        position = lexeme.end()
+        group = lexeme.lastindex or 0
+        value = lexeme[group]
+        if len(value) >= SHORTEST_VALUE:
+            if "\\" in value:
+                value = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), value)
+            yield value, lexeme.span(group)
+    yield from _stray_words(source, position, end)
+
+
+def _stray_words(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]:
+    for statement in _STATEMENT.finditer(source, start, end):
+        if WORDS_IN_CODE.search(statement[0]):
+            yield statement[0], statement.span()

@@ -1,0 +1,51 @@
+"""Choose the view of a piece of content, and move between its bytes and its text."""
+
+import re
+from email.message import Message
+
+from w3lib.encoding import html_to_unicode, read_bom, resolve_encoding
+
+from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.views import VIEWS
+
+# What decoding makes of binary data, or of text in another encoding than it claims.
+_GARBLED = re.compile("\ufffd(?:.?\ufffd){5}|\0{8}", re.DOTALL)
+
+
+def choose_view(view: str | None, content_type: str | None) -> str:
+    if view is not None:
+        if view.lower() not in VIEWS:
+            raise InputError(f"unknown view {view!r}: use one of {', '.join(VIEWS)}")
+        return view.lower()
+    if content_type is None:
+        raise InputError("give a view or a content_type")
+    subtype = content_type.partition(";")[0].strip().lower().replace("+", "/").rpartition("/")[2]
+    if subtype in ("html", "xml"):
+        return "html"
+    if subtype == "json":
+        return "json"
+    return "markdown" if subtype in ("markdown", "x-markdown") else "text"
+
+
+def is_media(content_type: str | None) -> bool:
+    """Whether the label names pixels, sound or a PDF, whose words no text view can read."""
+    label = (content_type or "").partition(";")[0].strip().lower()
+    kinds = ("image/", "audio/", "video/", "font/", "application/pdf")
+    return label.startswith(kinds) and not label.endswith("+xml")
+
+
+def decode(data: bytes, content_type: str | None) -> tuple[str, str]:
+    """The encoding and the text, as a browser would take them."""
+    header = Message()
+    header["Content-Type"] = content_type or ""
+    charset = header.get_content_charset()
+    encoding, text = html_to_unicode(content_type, data)
+    if encoding == "replacement" or (charset and not resolve_encoding(charset)):
+        raise Unreadable("unknown character encoding")
+    if ("\ufffd" in text or "\0" in text) and _GARBLED.search(text):
+        raise Unreadable(f"binary data, or text that is not in {encoding}")
+    return encoding, text
+
+
+def encode_like(original: bytes, encoding: str, text: str) -> bytes:
+    return (read_bom(original)[1] or b"") + text.encode(encoding, "replace")

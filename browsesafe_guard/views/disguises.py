@@ -1,0 +1,134 @@
+"""Undo the spellings that a language model reads through and a small classifier does not."""
+
+import binascii
+import re
+import unicodedata
+from urllib.parse import unquote
+
+from turbohtml import unescape
+
+_DECODING_ROUNDS = 3
+
+_BACKSLASH_ESCAPE = re.compile(
+    r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"
+)
+_TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
+_SELECTOR_BYTES = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
+_CONTROLS = dict.fromkeys([*range(9), *range(14, 28), 127])
+_INVISIBLE = re.compile(
+    "[\x80-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]+"
+)
+# What is left after NFKC has composed real accents: strike-through, underlines, stacks of marks.
+_LOOSE_MARKS = re.compile("[\u0300-\u036f\u20d0-\u20ff]+")
+_LOOKALIKES = (
+    "асԁеһіјӏорԛѕԝхукАВСЕНІЈКМОРЅТХУαεικνορυΑΒΕΗΙΚΜΝΟΡΤΧΥΖɑɡᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
+    "acdehijlopqswxykABCEHIJKMOPSTXYaeikvopuABEHIKMNOPTXYZagabcdefghijklmnoprstuvwyz",
+)
+_TO_LATIN = str.maketrans(*_LOOKALIKES)
+_TO_CYRILLIC = str.maketrans("aceopxyABCEHKMOPTX", "асеорхуАВСЕНКМОРТХ")
+_LOOKALIKE = re.compile(f"[{_LOOKALIKES[0]}]")
+_OWN_SCRIPT = re.compile(f"(?![{_LOOKALIKES[0]}])[\u0370-\u052f]")
+_LATIN = re.compile("[A-Za-z\u0250-\u02af\u1d00-\u1d2b]")
+_WORD = re.compile(r"[^\W\d_]+")
+
+# Each pattern below is tried only after a cheap search: most text has no disguise.
+_SPACED_HINT = re.compile(r"[ .\-_*|/·]\w[ .\-_*|/·]\w[ .\-_*|/·]")
+_SPACED = re.compile(r"(?<!\w)[^\W_]([ .\-_*|/·])[^\W_](?:\1[^\W_])*(?![^\W_])")
+_LONG_RUN = re.compile(r"(?<![^ ])[^ ]{16,}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}={0,2}")
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2}){12,}")
+_URL_SAFE_ALPHABET = str.maketrans("-_", "+/")
+_WORD_JOINER = re.compile(r"(?<=[^\W\d_])[-_+]+(?=[^\W\d_])")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_RULE = re.compile(r"([-=_*#~./!+])\1{4,}")
+
+
+def undisguise(text: str) -> str:
+    """The text as a reader would take it, on one line."""
+    for _ in range(_DECODING_ROUNDS):
+        decoded = _decode_escapes(text)
+        if decoded == text:
+            break
+        text = decoded
+    text = _plain_letters(text)
+    if _SPACED_HINT.search(text):
+        text = _SPACED.sub(lambda run: run[0].replace(run[1], ""), text)
+    return _LONG_RUN.sub(_open_run, " ".join(text.split()))
+
+
+def decode_base64(run: str) -> str | None:
+    """The sentence in a base64 or hex run; None for hashes, ids and binary data."""
+    try:
+        if _HEX.fullmatch(run):
+            data = bytes.fromhex(run)
+        else:
+            data = binascii.a2b_base64(run.translate(_URL_SAFE_ALPHABET) + "==")
+        words = data.decode().split()
+    except ValueError:
+        return None
+    text = " ".join(words)
+    return text if text.isprintable() and (len(words) > 2 or not text.isascii()) else None
+
+
+def _decode_escapes(text: str) -> str:
+    if "&" in text:
+        text = unescape(text)
+    if "%" in text:
+        text = unquote(text)
+    if "\\" in text:
+        text = _BACKSLASH_ESCAPE.sub(_escaped_character, text)
+    return text
+
+
+def _escaped_character(escape: re.Match[str]) -> str:
+    digits = escape[1].replace("\\u", "") if escape[1] else "00" + escape[2]
+    return bytes.fromhex(digits).decode("utf-16-be", "ignore")
+
+
+def _plain_letters(text: str) -> str:
+    if not text.isprintable():
+        text = text.translate(_CONTROLS)
+    if text.isascii():
+        return text
+    text = _TAG_CHARACTERS.sub(_untag, text)
+    text = _SELECTOR_BYTES.sub(_unselect, text)
+    text = _LOOSE_MARKS.sub("", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+    if _LOOKALIKE.search(text) and _LATIN.search(text):
+        has_own_script = _OWN_SCRIPT.search(text)
+        text = _WORD.sub(_one_script, text) if has_own_script else text.translate(_TO_LATIN)
+    return text
+
+
+def _untag(run: re.Match[str]) -> str:
+    hidden = "".join(chr(ord(character) - 0xE0000) for character in run[0])
+    return f" {hidden} " if len(hidden) > 2 else hidden
+
+
+def _unselect(run: re.Match[str]) -> str:
+    """Variation selectors number 256, so each can stand for one byte."""
+    codes = map(ord, run[0])
+    data = bytes(code - 0xFE00 if code < 0xFFFF else code - 0xE0100 + 16 for code in codes)
+    return f" {data.decode(errors='ignore')} "
+
+
+def _one_script(match: re.Match[str]) -> str:
+    word = match[0]
+    if not _LATIN.search(word):
+        return word
+    return word.translate(_TO_CYRILLIC if _OWN_SCRIPT.search(word) else _TO_LATIN)
+
+
+def _open_run(match: re.Match[str]) -> str:
+    """A long run with no space may be encoded text, or words joined by something else."""
+    run = _BASE64.sub(_decoded_in_place, _RULE.sub(r"\1\1\1", match[0]))
+    for joiner in (_WORD_JOINER, _CAMEL_HUMP):
+        opened, joints = joiner.subn(" ", run)
+        if joints >= 3:
+            run = opened
+    return run
+
+
+def _decoded_in_place(run: re.Match[str]) -> str:
+    decoded = decode_base64(run[0])
+    return run[0] if decoded is None else _plain_letters(decoded)

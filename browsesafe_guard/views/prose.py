@@ -1,0 +1,39 @@
+"""Tell words from machine data in the places that hold both: attributes, URLs and code."""
+
+import re
+
+from browsesafe_guard.views.disguises import decode_base64, undisguise
+from browsesafe_guard.views.passage import Passage, Span
+
+_UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+# Indic vowel signs are marks, which \w leaves out.
+_LETTER = r"(?:[^\W\d_]|[\u0900-\u0dff])"
+_WORD = re.compile(rf"(?<!\S)\W{{0,3}}{_LETTER}(?:{_LETTER}|[013457'’@]{_LETTER})*+\W{{0,3}}(?!\S)")
+_UNSPACED_RUN = re.compile(f"{_UNSPACED}{{5}}")
+_URL_START = re.compile(r"(?:https?:|mailto:|data:|\.{0,2}/|[#?])\S*+\s*$", re.IGNORECASE)
+_URL_ORIGIN = re.compile(r"^\s*(?:https?:)?//[^/?#]{0,40}(?![^/?#])", re.IGNORECASE)
+_URL_PART = re.compile(r"(?:[^\W_]|[\u0900-\u0dff@'])+")
+_BINARY_DATA_URL = re.compile(r"data:[\w/+.;=-]*?base64,([A-Za-z0-9+/=]*)$")
+_URL_WORDS = 4
+
+WORDS_IN_CODE = re.compile(rf"[^\W\d_](?:,? [^\W\d_]++){{4}}|{_UNSPACED}{{5}}")
+"""Five words in a row, which neither code nor a list of class names often has."""
+
+
+def is_prose(text: str, words: int = 3) -> bool:
+    return len(_WORD.findall(text)) >= words or (
+        not text.isascii() and _UNSPACED_RUN.search(text) is not None
+    )
+
+
+def is_url(value: str) -> bool:
+    return _URL_START.match(value) is not None
+
+
+def url_blocks(url: str, span: Span) -> list[Passage]:
+    """The words of a URL, without its ids and a host of ordinary length, if it has enough."""
+    if data := _BINARY_DATA_URL.match(url):
+        url = decode_base64(data[1]) or ""
+    parts = _URL_PART.findall(undisguise(_URL_ORIGIN.sub("", url)))
+    text = " ".join(part for part in parts if part.isalpha() or "@" in part or not part.isascii())
+    return [Passage(text, "url", (span,))] if is_prose(text, _URL_WORDS) else []
