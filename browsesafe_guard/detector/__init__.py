@@ -1,0 +1,1 @@
+"""Passages in, scores out: the model bundle, its ONNX sessions and the caches."""

@@ -1,0 +1,54 @@
+"""Cut passages into the overlapping windows of tokens that the models score."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+Window = list[int]
+
+
+class Windows:
+    def __init__(self, tokenizer_json: str, size: int, stride: int) -> None:
+        self.size = size
+        self._stride = stride
+        tokenizer: Any = tokenizers.Tokenizer.from_str(tokenizer_json)
+        # tokenizers 1.0 is about three times faster, but transformers still needs 0.x.
+        is_new = hasattr(tokenizer, "compile")
+        self._encode = tokenizer.compile().encode_batch if is_new else tokenizer.encode_batch_fast
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self._encode(texts)]
+
+    def cut(self, tokens: list[int]) -> list[Window]:
+        """Windows that cover every token, evenly spaced, the last one flush with the end."""
+        spare = len(tokens) - self.size
+        if spare <= 0:
+            return [tokens] if tokens else []
+        steps = -(-spare // self._stride)
+        starts = (spare * step // steps for step in range(steps + 1))
+        return [tokens[start : start + self.size] for start in starts]
+
+
+def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[NDArray[np.intp]]:
+    """Indices of windows, by length: at most `tokens` a batch, the longest within `slack`."""
+    order = np.argsort(lengths, kind="stable")
+    ordered = lengths[order]
+    start = 0
+    while start < len(order):
+        end = int(np.searchsorted(ordered, int(ordered[start] * slack) + 2, side="right"))
+        end = min(end, start + max(1, tokens // int(ordered[end - 1])))
+        yield order[start:end]
+        start = end
+
+
+def pad(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Token ids and their mask. Padding is masked out, so its id does not matter."""
+    lengths = np.fromiter(map(len, windows), np.int64, len(windows))
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.zeros(mask.shape, np.int64)
+    ids[mask] = np.fromiter(chain.from_iterable(windows), np.int64, int(lengths.sum()))
+    return ids, mask.astype(np.int64)

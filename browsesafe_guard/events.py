@@ -1,0 +1,46 @@
+"""One structlog event a decision, sent wherever the host program sends its logs."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import structlog
+
+from browsesafe_guard.verdict import Verdict
+
+_NAME = "browsesafe_guard"
+
+# Unconfigured, structlog prints to stdout. Such a host gets the events through `logging`.
+_standard_logger = logging.getLogger(_NAME)
+_standard_logger.addHandler(logging.NullHandler())
+_through_logging = structlog.wrap_logger(
+    _standard_logger,
+    processors=[structlog.stdlib.filter_by_level, structlog.processors.JSONRenderer()],
+    wrapper_class=structlog.stdlib.BoundLogger,
+)
+
+
+def logger() -> Any:
+    return structlog.get_logger(_NAME) if structlog.is_configured() else _through_logging
+
+
+def log_decision(verdict: Verdict[Any], view: str, url: str | None, client: str | None) -> None:
+    host = None
+    with suppress(ValueError):
+        host = urlsplit(url or "").hostname  # the rest of a URL can hold secrets or a prompt
+    logger().log(
+        logging.INFO if verdict.would == "allow" and not verdict.unscanned else logging.WARNING,
+        "decision",
+        id=verdict.id,
+        action=verdict.action,
+        would=verdict.would,
+        rule=verdict.rule,
+        injected=verdict.injected,
+        score=verdict.score,
+        fingerprints=[finding.fingerprint for finding in verdict.findings],
+        unscanned=list(verdict.unscanned),
+        view=view,
+        host=host,
+        client=client,
+    )

@@ -1,0 +1,6 @@
+# For agents that can pay, send or delete.
+version: 1
+thresholds:
+  block: 2%
+  warn: 5%
+on_unscanned: block

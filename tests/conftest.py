@@ -1,0 +1,109 @@
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from browsesafe_guard import Guard, Policy
+from browsesafe_guard.cli import main
+from browsesafe_guard.detector.bundle import checksum, open_bundle
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def guard():
+    return Guard(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def redacting():
+    return Guard("tolerant", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def warning():
+    return Guard(Policy(version=1, thresholds={"warn": "2%"}), device="cpu")
+
+
+class Bundle:
+    """A copy of the default bundle, for a test to change."""
+
+    def __init__(self, folder):
+        self.folder = shutil.copytree(open_bundle(None)[0], folder)
+
+    def edit(self, change):
+        path = self.folder / "manifest.json"
+        manifest = json.loads(path.read_text())
+        change(manifest)
+        path.write_text(json.dumps(manifest))
+
+    def replace(self, name, data):
+        (self.folder / name).write_bytes(data)
+        self.edit(lambda m: m["checksums"].update({name: checksum(self.folder / name)}))
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return Bundle(tmp_path / "bundle")
+
+
+class Site(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.responses = {}
+        self.requested = []
+
+    def add(self, body, content_type="text/html; charset=utf-8", status=200, **headers):
+        path = f"/{len(self.responses)}"
+        data = body.encode() if isinstance(body, str) else body
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        self.responses[path] = status, {"Content-Type": content_type, **headers}, data
+        return f"http://127.0.0.1:{self.server_port}{path}"
+
+    def handle_error(self, request, client_address):
+        pass  # a browser may hang up at any time
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requested.append(self.path)
+        status, headers, data = self.server.responses.get(self.path, (404, {}, b""))
+        self.send_response(status)
+        for name, value in {"Content-Length": len(data), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def site():
+    with Site() as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line in this process; gives its exit status, stdout and stderr."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
