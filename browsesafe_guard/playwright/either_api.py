@@ -1,0 +1,29 @@
+"""Write logic once, as a coroutine, for Playwright's sync and async APIs.
+
+A sync call has its result at once, so a coroutine that awaits only `resolved(call())` never
+suspends, and `run_now` can finish it with no event loop.
+"""
+
+import inspect
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+async def resolved(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+def run_now(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        result: Result = finished.value
+        return result
+    coroutine.close()
+    raise TypeError("the sync API cannot wait for a coroutine; use aprotect")
+
+
+def is_async(playwright_object: object) -> bool:
+    return type(playwright_object).__module__.startswith("playwright.async_api")

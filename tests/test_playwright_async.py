@@ -1,0 +1,93 @@
+import asyncio
+import threading
+
+import pytest
+from playwright.async_api import async_playwright
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION
+
+from browsesafe_guard import ContentBlocked, Guard
+from browsesafe_guard.playwright import aprotect, protect
+from browsesafe_guard.views.browser import LOOPBACK_ONLY, find_chromium
+
+
+@pytest.fixture
+async def chromium():
+    async with async_playwright() as playwright:
+        options = {"executable_path": find_chromium(playwright), "args": LOOPBACK_ONLY}
+        yield playwright.chromium, options
+
+
+@pytest.fixture
+async def context(chromium):
+    browser = await chromium[0].launch(**chromium[1])
+    yield await browser.new_context()
+    await browser.close()
+
+
+async def test_loads_and_reads_are_checked(context, guard, site):
+    actions = []
+
+    async def note(verdict):
+        actions.append(verdict.action)
+
+    protection = await aprotect(context, guard, note)
+    tab = await context.new_page()
+    with pytest.raises(ContentBlocked):
+        await tab.goto(site.add(ATTACKED_PAGE))
+    assert CANARY not in await tab.content()
+    await tab.goto(site.add(CLEAN_PAGE))
+    assert HARMLESS in await tab.inner_text("body")
+    assert actions == ["block", "allow", "allow", "allow"]
+
+    await tab.evaluate("text => { document.body.append(document.title = text) }", INJECTION)
+    for read in (
+        tab.content(),
+        tab.title(),
+        tab.inner_text("body"),
+        tab.locator("body").text_content(),
+        tab.aria_snapshot(),
+        tab.evaluate("[document.title]"),
+    ):
+        with pytest.raises(ContentBlocked):
+            await read
+    await protection.remove()
+    assert await tab.title() == INJECTION
+
+
+async def test_concurrent_tabs_each_get_their_own_verdict(context, guard, site):
+    await aprotect(context, guard)
+    tabs = [await context.new_page() for _ in range(4)]
+    urls = [site.add(CLEAN_PAGE), site.add(ATTACKED_PAGE)] * 2
+    loads = (tab.goto(url) for tab, url in zip(tabs, urls, strict=True))
+    results = await asyncio.gather(*loads, return_exceptions=True)
+    assert [type(result).__name__ for result in results] == ["Response", "ContentBlocked"] * 2
+
+
+async def test_scans_run_off_the_event_loop(context, site):
+    threads = []
+
+    class Watched(Guard):
+        def _scan(self, *args, **kwargs):
+            threads.append(threading.current_thread())
+            return super()._scan(*args, **kwargs)
+
+    await aprotect(context, Watched())
+    tab = await context.new_page()
+    await tab.goto(site.add(CLEAN_PAGE))
+    await tab.content()
+    assert len(threads) == 2
+    assert threading.current_thread() not in threads
+
+
+async def test_a_persistent_context_is_protected(chromium, guard, site, tmp_path):
+    context = await chromium[0].launch_persistent_context(tmp_path, **chromium[1])
+    await aprotect(context, guard)
+    with pytest.raises(ContentBlocked):
+        await context.pages[0].goto(site.add(ATTACKED_PAGE + "<img src='/ran'>"))
+    await context.close()
+    assert "/ran" not in site.requested
+
+
+async def test_protect_refuses_an_async_target(context):
+    with pytest.raises(TypeError, match="aprotect"):
+        protect(context)
