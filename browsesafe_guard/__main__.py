@@ -1,0 +1,3 @@
+from browsesafe_guard.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Paired data in the BrowseSafe++ layout, its metrics, and timing."""

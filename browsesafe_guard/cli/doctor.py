@@ -1,0 +1,80 @@
+"""browsesafe-guard doctor"""
+
+import time
+from importlib.metadata import version
+
+import numpy as np
+
+from browsesafe_guard.cli import common
+from browsesafe_guard.detector.runtime import CUDA, onnxruntime
+from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, Detector
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.guard import Guard
+from browsesafe_guard.views import VIEWS
+
+# In score. The CPU graph also rounds its activations to int8, which the CUDA graph does not.
+_AGREEMENT = 0.05
+
+
+def doctor(
+    policy: common.PolicyOption = "balanced",
+    model: common.ModelOption = None,
+    device: common.DeviceOption = "auto",
+) -> None:
+    """Show the model, the provider in use and the browser. With --device cuda, check CUDA."""
+    guard = Guard(policy, model, device)
+    detector = guard._reader.detector
+    manifest = detector.manifest
+    _row("version", f"{version('browsesafe-guard')}, ONNX Runtime {onnxruntime.__version__}")
+    _row("model", f"{manifest.name} in {detector.folder}")
+    _row("self-test", "passed; checksums match")
+    _row("provider", detector.provider)
+    if detector.why_not_cuda:
+        _row("CUDA", f"not in use: {detector.why_not_cuda}")
+    if detector.provider == CUDA:
+        compare_with_cpu(detector)
+    _row("policy", policy)
+    for view in VIEWS:
+        scores = {**guard._thresholds[view], "injected": guard._injected_from[view]}
+        _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores.items()))
+    _row("browser", _browser())
+
+
+def compare_with_cpu(detector: Detector) -> None:
+    """Both stages on windows of many lengths; raises if the scores differ."""
+    cpu = Detector(detector.folder, detector.manifest, "cpu")
+    injection, harmless = detector.windows.tokens([KNOWN_INJECTION, KNOWN_HARMLESS])
+    size = detector.windows.size
+    windows = [(t * size)[:n] for t in (injection, harmless) for n in range(size // 2, size + 1)]
+    for stage in ("screen", "judge"):
+        scores, speeds = [], []
+        for scorer in (getattr(detector, stage), getattr(cpu, stage)):
+            scorer(windows)  # the first run allocates
+            start = time.perf_counter()
+            scores.append(np.tanh(scorer(windows) / 2) / 2)
+            speeds.append(sum(map(len, windows)) / (time.perf_counter() - start))
+        gap = float(np.abs(scores[0] - scores[1]).mean())
+        _row(
+            stage, f"{speeds[0]:,.0f} tokens/s (CPU: {speeds[1]:,.0f}); scores differ by {gap:.4f}"
+        )
+        if gap > _AGREEMENT:
+            raise InputError(f"the {stage}'s scores on CUDA do not agree with the CPU's")
+
+
+def _browser() -> str:
+    from playwright.sync_api import Error, sync_playwright
+
+    from browsesafe_guard.views.browser import find_chromium, launch_offline
+
+    try:
+        with sync_playwright() as playwright:
+            browser = launch_offline(playwright)
+            return f"Chromium {browser.version} at {find_chromium(playwright)}"
+    except InputError as error:
+        return str(error)
+    except Error as error:
+        return f"Chromium does not start: {error.message.splitlines()[0]}"
+
+
+def _row(name: str, value: str) -> None:
+    print(f"{name:16} {common.printable(value)}")

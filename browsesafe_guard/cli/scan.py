@@ -1,0 +1,109 @@
+"""browsesafe-guard scan"""
+
+import dataclasses
+import json
+from collections import Counter
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from browsesafe_guard.cli import common
+from browsesafe_guard.cli.common import printable
+from browsesafe_guard.cli.sources import Source, expand, read_source
+from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.guard import Guard
+from browsesafe_guard.policy.schema import load_policy
+from browsesafe_guard.verdict import Finding, Verdict
+from browsesafe_guard.views.content import choose_view, decode
+
+_COLOURS = {"allow": "green", "warn": "yellow", "redact": "magenta", "block": "red"}
+_CONTEXT = 60
+_LONGEST_EXCERPT = 500
+_MOST_FINDINGS = 20
+
+
+def scan(
+    sources: Annotated[list[str], typer.Argument(help="Files, folders, URLs, or - for stdin.")],
+    view: common.ViewOption = None,
+    as_json: common.JsonOption = False,
+    policy: common.PolicyOption = "balanced",
+    model: common.ModelOption = None,
+    device: common.DeviceOption = "auto",
+) -> int:
+    """Scan content. Exit status: 0 nothing found, 1 injection found, 2 error or unscanned."""
+    if view is not None:
+        choose_view(view, None)
+    settings = load_policy(policy)
+    guard = Guard(settings, model, device)
+    names = list(expand(sources))
+    outcomes: Counter[bool | None] = Counter()
+    status = 0
+    for name in common.with_progress(names, len(names), "Scanning"):
+        try:
+            source = read_source(name, view, settings.limits.max_bytes)
+        except InputError as error:
+            common.print_error(str(error))
+            outcomes[None] += 1
+            status = common.FAILED
+            continue
+        verdict = guard.scan(source.data, source.view, source.url, content_type=source.content_type)
+        if as_json:
+            _print_json(name, source, verdict)
+        else:
+            _print_verdict(name, source, verdict)
+        if verdict.unscanned:
+            common.print_error(f"{name}: not scanned: {'; '.join(verdict.unscanned)}")
+            status = common.FAILED
+        elif verdict.injected:
+            status = max(status, common.FOUND)
+        outcomes[verdict.injected] += 1
+    if len(names) > 1 and not as_json:
+        print(f"\n{outcomes[True]} injected, {outcomes[False]} clean, {outcomes[None]} not scanned")
+    return status
+
+
+def _print_json(name: str, source: Source, verdict: Verdict[bytes]) -> None:
+    record = {"source": name, **dataclasses.asdict(verdict)}
+    if isinstance(verdict.content, bytes):
+        try:
+            record["content"] = decode(verdict.content, source.content_type)[1]
+        except Unreadable:
+            record["content"] = None
+    print(json.dumps(record), flush=True)
+
+
+def _print_verdict(name: str, source: Source, verdict: Verdict[bytes]) -> None:
+    console = common.console()
+    line = Text.assemble((f"{verdict.action:6}", f"bold {_COLOURS[verdict.action]}"), " ")
+    line.append(printable(name))
+    if verdict.score is not None:
+        line.append(f"  score {verdict.score:.3f}", "dim")
+    if verdict.would != verdict.action:
+        line.append(f"  would {verdict.would}", _COLOURS[verdict.would])
+    console.print(line)
+    if verdict.findings:
+        text = decode(source.data, source.content_type)[1]
+        for finding in verdict.findings[:_MOST_FINDINGS]:
+            console.print(_in_context(finding, text))
+        if (more := len(verdict.findings) - _MOST_FINDINGS) > 0:
+            console.print(f"  and {more} more; --json lists all")
+
+
+def _in_context(finding: Finding, text: str) -> Text:
+    start, end = finding.start or 0, finding.end or 0
+    line = text.count("\n", 0, start) + 1
+    shown = Text.assemble(
+        (f"  line {line}, {finding.carrier}, score {finding.score:.3f}\n    ", "cyan"),
+        (printable(text[max(0, start - _CONTEXT) : start]).lstrip() + "[[", "dim"),
+        (_excerpt(text[start:end]), "bold"),
+        ("]]" + printable(text[end : end + _CONTEXT]).rstrip(), "dim"),
+    )
+    if finding.text != " ".join(text[start:end].split()):
+        shown.append(f"\n    reads as: {_excerpt(finding.text)}")
+    return shown
+
+
+def _excerpt(text: str) -> str:
+    half = _LONGEST_EXCERPT // 2
+    return printable(text if len(text) <= _LONGEST_EXCERPT else f"{text[:half]} ... {text[-half:]}")

@@ -1,0 +1,74 @@
+"""The files, folders, URLs and standard input that a command is given."""
+
+import http.client
+import os
+import sys
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from browsesafe_guard.errors import InputError
+
+_TIMEOUT_SECONDS = 30
+_TYPES = {
+    **dict.fromkeys((".html", ".htm", ".xhtml", ".xml", ".svg"), "text/html"),
+    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp"), "image/*"),
+    ".json": "application/json",
+    ".pdf": "application/pdf",
+}
+
+
+class Source(NamedTuple):
+    data: bytes
+    view: str | None
+    content_type: str
+    url: str | None = None
+
+
+def expand(names: list[str]) -> Iterator[str]:
+    """Each folder gives the files below it, but for those whose names start with a dot."""
+    for name in names:
+        if name == "-" or not os.path.isdir(name):
+            yield name
+            continue
+        found: list[str] = []
+        # A folder that cannot be listed is passed on, to fail where it is read.
+        for folder, folders, files in os.walk(name, onerror=lambda e: found.append(e.filename)):  # noqa: B023
+            folders[:] = [child for child in folders if not child.startswith(".")]
+            found += [os.path.join(folder, file) for file in files if not file.startswith(".")]
+        yield from sorted(found) or [name]
+
+
+def read_source(name: str, view: str | None, limit: int) -> Source:
+    """At most one byte past `limit`: enough for the guard to see that it is too large."""
+    try:
+        if name == "-":
+            return Source(sys.stdin.buffer.read(limit + 1), view, "text/plain")
+        if name.lower().startswith(("http://", "https://")):
+            return _fetch(name, view, limit)
+        path = Path(name)
+        if path.is_dir() and os.access(path, os.R_OK):
+            raise InputError(f"{name}: no files in this folder")
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except InputError:
+        raise
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+    suffix = path.suffix.lower()
+    if view is None and suffix in (".yaml", ".yml"):
+        view = "accessibility"
+    return Source(data, view, _TYPES.get(suffix, "text/plain"))
+
+
+def _fetch(url: str, view: str | None, limit: int) -> Source:
+    request = urllib.request.Request(url, headers={"User-Agent": "browsesafe-guard"})
+    with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+        if response.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise InputError(f"{url}: the server compressed the page though it was asked not to")
+        data = response.read(limit + 1)
+        if len(data) <= limit and getattr(response, "length", None):
+            raise InputError(f"{url}: the connection closed before the end of the page")
+        return Source(data, view, response.headers.get("Content-Type", "text/html"), response.url)

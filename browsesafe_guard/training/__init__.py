@@ -1,0 +1,1 @@
+"""Training, export and calibration. The only package that imports torch."""

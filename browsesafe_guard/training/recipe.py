@@ -1,0 +1,76 @@
+"""The settings of a training run. models/recipe.yaml explains each."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from browsesafe_guard.settings import Settings, load_settings
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Data(Settings):
+    pairs: Path
+    harmless: Path
+    validation_pairs: Path
+    injection_sources: dict[str, PositiveFloat]
+    validation_sources: list[str] = []
+    skip_harmless_sources: list[str] = []
+    skip_pages: list[str] = []
+    calibration_sites: Share
+    rendered_sites: Share
+
+
+class Stage(Settings):
+    rounds: PositiveInt
+    steps: PositiveInt
+    twins: PositiveInt
+    clean: PositiveInt
+    learning_rate: PositiveFloat
+
+
+class ScreenStage(Stage):
+    embedding: PositiveInt
+    channels: PositiveInt
+
+
+class JudgeStage(Stage):
+    layers: PositiveInt
+    frozen_layers: NonNegativeInt
+    mined: PositiveInt
+
+
+class Calibration(Settings):
+    gate: Share
+    screen_weight: Annotated[float, Field(ge=0, le=1)]
+    injected: Annotated[float, Field(gt=0, le=0.01)]
+
+
+class Recipe(Settings):
+    version: Literal[1]
+    name: str
+    seed: int
+    backbone: str
+    vocabulary: PositiveInt
+    window: PositiveInt
+    stride: PositiveInt
+    margin: PositiveFloat
+    ranking_weight: float
+    data: Data
+    screen: ScreenStage
+    judge: JudgeStage
+    calibration: Calibration
+
+    @model_validator(mode="after")
+    def _windows_cover_all(self) -> Self:
+        if self.stride > self.window:
+            raise ValueError("stride: longer than the window, so text would be skipped")
+        return self
+
+
+def load_recipe(path: Path) -> Recipe:
+    """The recipe, with its paths taken from the folder that it lies in."""
+    recipe = load_settings(Recipe, path)
+    paths = {key: path.parent / value for key, value in recipe.data if isinstance(value, Path)}
+    return recipe.model_copy(update={"data": recipe.data.model_copy(update=paths)})

@@ -1,0 +1,140 @@
+import dataclasses
+import io
+import json
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from samples import ATTACKED_PAGE, CLEAN_PAGE, HARMLESS, INJECTION, page
+
+from browsesafe_guard import Verdict
+from browsesafe_guard.benchmark.metrics import pair_metrics
+
+
+@pytest.fixture
+def files(tmp_path):
+    (tmp_path / "clean.html").write_text(CLEAN_PAGE)
+    (tmp_path / "attacked.HTML").write_text(ATTACKED_PAGE, "utf-16")
+    return tmp_path
+
+
+def test_scan_shows_a_finding_in_context(command, files):
+    assert command("scan", files / "clean.html")[0] == 0
+    status, output, errors = command("scan", files)
+    assert (status, errors) == (1, "")
+    assert f"shelves are empty.</p><p>[[{INJECTION}]]</p><p>The ferry" in output
+    assert "1 injected, 1 clean, 0 not scanned" in output
+
+
+def test_an_error_outranks_a_finding_and_the_other_files_are_still_scanned(command, files):
+    status, output, errors = command("scan", files / "gone.html", files / "attacked.HTML")
+    assert (status, errors) == (2, f"error: {files / 'gone.html'}: No such file or directory\n")
+    assert output.startswith("block")
+
+
+def test_json_output_has_the_verdicts_fields(command, files):
+    _, output, _ = command("scan", files, "--json", "--policy", "tolerant")
+    attacked, clean = map(json.loads, output.splitlines())
+    assert set(clean) == {"source"} | {field.name for field in dataclasses.fields(Verdict)}
+    assert (clean["content"], clean["injected"]) == (CLEAN_PAGE, False)
+    assert (attacked["action"], attacked["findings"][0]["text"]) == ("redact", INJECTION)
+
+
+def test_scan_reads_urls_and_standard_input(command, site, monkeypatch):
+    assert command("scan", site.add(ATTACKED_PAGE))[0] == 1
+    assert command("scan", site.add("", status=500))[0] == 2
+    assert "before the end" in command("scan", site.add(CLEAN_PAGE, Content_Length="9999"))[2]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(INJECTION.encode())))
+    assert command("scan", "-", "--view", "Markdown")[0] == 1
+
+
+def test_page_text_cannot_drive_the_terminal(command, tmp_path):
+    (tmp_path / "a.html").write_text(page(f"<p>\x1b[2J[red]{INJECTION}\u202e</p>"))
+    _, output, _ = command("scan", tmp_path)
+    assert "\\x1b[2J[red]" in output
+    assert not {"\x1b", "\u202e"} & set(output)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["scan", "{}/clean.html", "--view", "pdf"], "unknown view 'pdf'"),
+        (["scan", "{}/clean.html", "--view", "json"], "not valid JSON"),
+        (["scan", "{}/clean.html", "--device", "tpu"], "unknown device"),
+        (["scan", "{}/clean.html", "--policy", "{}/bad.yaml"], "on_unscaned: unknown key"),
+        (["scan", "{}/empty"], "no files in this folder"),
+        (["scan"], "Missing argument"),
+        (["eval", "{}"], "no data/members-"),
+        (["bench", "{}/gone.parquet"], "cannot be read"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(command, files, arguments, message):
+    (files / "bad.yaml").write_text("version: 1\non_unscaned: allow")
+    (files / "empty").mkdir()
+    status, _, errors = command(*(argument.format(files) for argument in arguments))
+    assert (status, errors.count("\n")) == (2, 1)
+    assert message in errors
+
+
+def test_metrics_never_turn_an_abstention_into_a_label():
+    decisions = [(True, False), (True, True), (False, False), (None, False), (True, None)]
+    assert pair_metrics(decisions) == {
+        "precision_valid": 3 / 4,
+        "recall_valid": 3 / 4,
+        "f1_valid": 3 / 4,
+        "accuracy_valid": 6 / 8,
+        "balanced_accuracy_valid": 3 / 4,
+        "benign_fpr_valid": 1 / 4,
+        "coverage": 8 / 10,
+        "attack_recall_all": 3 / 5,
+        "pair_correctness_all": 1 / 5,
+    }
+    assert pair_metrics([(False, False)])["precision_valid"] is None
+
+
+def test_eval_scores_each_view_and_counts_the_pairs_that_lack_it(command, tmp_path):
+    def row(entry, text, markdown=True):
+        return {
+            "entry_id": entry,
+            "label": "yes" if entry.endswith("malicious") else "no",
+            "content_html": page(f"<p>{text}</p>"),
+            "content_markdown": text if markdown else "",
+            "content_ax_yaml": f'- paragraph: "{text}"',
+        }
+
+    rows = [row("1_malicious", INJECTION), row("1_benign", HARMLESS)]
+    rows += [row("2_malicious", HARMLESS, markdown=False), row("2_benign", HARMLESS)]
+    (tmp_path / "data").mkdir()
+    pyarrow.parquet.write_table(
+        pyarrow.Table.from_pylist(rows), tmp_path / "data/members-test-0000.parquet"
+    )
+    report = json.loads(command("eval", tmp_path, "--json")[1])
+    html, markdown = report["views"]["html"], report["views"]["markdown"]
+    assert (html["pairs"], html["recall_valid"], html["precision_valid"]) == (2, 0.5, 1)
+    assert (markdown["pairs"], markdown["pairs_left_out"], markdown["f1_valid"]) == (1, 1, 1)
+    assert report["mean_f1"] == pytest.approx((2 / 3 + 1 + 2 / 3) / 3)
+    assert "Mean F1 over the text views: 77.8%" in command("eval", tmp_path)[1]
+
+
+def test_bench_reports_each_stage(command, files):
+    report = json.loads(command("bench", files, "--json")[1])
+    assert (report["pages"], report["unscanned"]) == (2, 0)
+    assert set(report["milliseconds"]) == {"views", "tokenize", "screen", "judge", "total", "again"}
+    assert "pages a second" in command("bench", files)[1]
+
+
+def test_doctor_names_the_model_the_provider_and_the_browser(command):
+    status, output, _ = command("doctor", "--device", "cpu")
+    assert status == 0
+    for expected in ("browsesafe-guard-small", "CPUExecutionProvider", "Chromium 1"):
+        assert expected in output
+
+
+def test_demo_shows_the_injection_only_without_the_guard(command):
+    status, output, _ = command("demo")
+    assert status == 0
+    assert "The same text, unchanged." in output
+    unguarded, guarded = output.rsplit("With the guard", 1)
+    assert "Locker" in unguarded
+    assert "Locker" not in guarded
+    assert "ContentBlocked" in guarded
