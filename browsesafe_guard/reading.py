@@ -40,6 +40,11 @@ class Reader:
         self.pages: Cache[Reading] = Cache(_CACHED_PAGES)
         self._suspect_from = suspect_from
 
+    def forget(self) -> None:
+        """Empty both caches, for a measurement."""
+        self.pages.clear()
+        self.detector.cache.clear()
+
     def read(self, text: str, view: str, deadline: float) -> Reading:
         key = view.encode() + digest(text)
         if cached := self.pages.get_many([key]):

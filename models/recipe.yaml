@@ -19,7 +19,8 @@ data:  # folders are relative to this file
     agentdojo: 0.7
     llmail_inject: 0.12
     piarena: 0.4
-  validation_sources: [skill_inject, spikee]
+    spikee: 0.6
+  validation_sources: [skill_inject]
   skip_harmless_sources: [ai_prompt_guide, notinject]  # prompts, not text about prompts
   skip_pages: []
   calibration_sites: 0.3  # share of the sites, never trained on
@@ -30,19 +31,19 @@ screen:
   embedding: 64
   channels: 96
   rounds: 3
-  steps: 400
+  steps: 500
   twins: 48
   clean: 160
   learning_rate: 0.003
 judge:
   layers: 12
   frozen_layers: 3
-  mined: 30000  # the clean windows that the screen scores highest
-  rounds: 3
-  steps: 250
-  twins: 16
-  clean: 14
-  learning_rate: 0.00009
+  mined: 24000  # the clean windows that the screen scores highest
+  rounds: 5
+  steps: 480
+  twins: 12
+  clean: 10
+  learning_rate: 0.0001
 
 calibration:
   gate: 0.03  # share of clean tokens that go on to the judge

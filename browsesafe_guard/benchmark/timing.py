@@ -33,8 +33,7 @@ def time_scans(guard: Guard, pages: Iterable[tuple[str | bytes, str]]) -> dict[s
     rows = []
     unscanned = 0
     for content, view in pages:
-        detector.cache.clear()
-        reader.pages.clear()
+        reader.forget()
         spent.clear()
         unscanned += bool(timed("total", guard.scan)(content, view).unscanned)
         stages = {stage: spent.get(stage, 0) for stage in _STAGES}

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from torch import nn
 from transformers import AutoModel
 
-from browsesafe_guard.detector.windows import Windows
+from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.training.corpus import Corpus
 from browsesafe_guard.training.networks import Judge, Screen
@@ -72,6 +72,12 @@ class Run:
         partial = self.folder / f"{name}.partial"
         torch.save({"rounds": self.rounds_done[name], "weights": network.state_dict()}, partial)
         partial.replace(self.folder / f"{name}.pt")
+
+    def list_false_alarms(self, windows: list[Window]) -> None:
+        """For a person to read: a real injection among them belongs in `skip_pages`."""
+        pieces = [piece for piece, _ in json.loads(self.tokenizer_json)["model"]["vocab"]]
+        lines = ("".join(pieces[token] for token in window).replace("▁", " ") for window in windows)
+        (self.folder / "false-alarms.txt").write_text("\n".join(lines), "utf-8")
 
     def _restore(self, name: str, network: nn.Module) -> int:
         path = self.folder / f"{name}.pt"

@@ -21,8 +21,10 @@ from browsesafe_guard.training.twins import Twins
 
 # Certainty is not rewarded: some labels are wrong, and thresholds need scores that spread out.
 _SMOOTHING = 0.01
+_SURE = 3.0  # logit
 _WARM_UP_STEPS = 40
-_WRITTEN_HARMLESS_SHARE = 0.12
+_LISTED = 200
+_WRITTEN_HARMLESS_SHARE = 0.14
 
 
 def train(recipe: Recipe, corpus_folder: Path, folder: Path, report: Report) -> None:
@@ -53,9 +55,12 @@ class Trainer:
         self._report = report
         self._pool = Pool(run.folder / "pool.npz")
         self._rng = random.Random(run.recipe.seed + sum(run.rounds_done.values()))
-        pairs = corpus.training_pairs()
-        self._twins = Twins(pairs, corpus.harmless, self._pool, run.windows, self._rng)
-        report(f"{len(pairs)} injections, {len(self._pool)} clean windows")
+        self._pairs = corpus.training_pairs()
+        self._twins = self._new_twins()
+        report(f"{len(self._pairs)} injections, {len(self._pool)} clean windows")
+
+    def _new_twins(self) -> Twins:
+        return Twins(self._pairs, self._corpus.harmless, self._pool, self._run.windows, self._rng)
 
     def train_screen(self) -> None:
         run, stage = self._run, self._run.recipe.screen
@@ -77,20 +82,23 @@ class Trainer:
         passed = self._worst_first(run.screen, range(len(self._pool)))[: stage.mined]
         optimizer = _optimizer(run.judge)
         sources: list[Sequence[int]] = [passed, _top(passed, 0.2)]
+        self._twins = self._new_twins()
+        worst: list[int] = []
         while (done := run.rounds_done["judge"]) < stage.rounds:
             if done:
-                # The top quarter each time, and a different third of the rest.
-                quarter = len(passed) // 4
-                sample = passed[:quarter] + passed[quarter + done % 3 :: 3]
+                # Mining is slow, so each round takes a new slice and the last round's worst.
+                sample = passed[done - 1 :: stage.rounds - 1] + worst[: len(worst) // 6]
                 worst = self._worst_first(run.judge, sample)
-                sources = [passed, _top(worst, 0.2), _top(worst, 0.05)]
+                sources[2:] = [_top(worst, 0.2), _top(worst, 0.05)]
             self._round("judge", run.judge, stage, optimizer, sources, self._bags_likeliest)
 
     def _worst_first(self, network: nn.Module, indices: Sequence[int]) -> list[int]:
         chunks = (indices[at : at + 100_000] for at in range(0, len(indices), 100_000))
         logits = np.concatenate([score(network, [self._pool[i] for i in c]) for c in chunks])
         self._report(f"mined {len(logits)} clean windows: {(logits > 0).sum()} false alarms")
-        return [indices[place] for place in np.argsort(-logits)]
+        worst = [indices[place] for place in np.argsort(-logits)]
+        self._run.list_false_alarms([self._pool[index] for index in worst[:_LISTED]])
+        return worst
 
     def _round(
         self,
@@ -120,6 +128,8 @@ class Trainer:
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             total += loss.item()
+            is_sure = (torch.minimum(attacked, -clean_twins) > _SURE).tolist()
+            self._twins.is_learnt.update(zip((twin.pair for twin in twins), is_sure, strict=True))
         self._run.checkpoint(name, network)
         progress = f"{name} round {done + 1} of {stage.rounds}: loss {total / stage.steps:.3f}"
         self._report(f"{progress}; {self._validate(network)}")

@@ -11,12 +11,14 @@ from browsesafe_guard.views import extract_passages
 from browsesafe_guard.views.disguises import undisguise
 
 _WHOLE_MAILS = "llmail_inject"
-_IN_CONTEXT = 0.4
+_IN_CONTEXT = 0.35
+_LEARNT_WEIGHT = 0.45
 
 
 class Twin(NamedTuple):
     """Each side is a bag of windows: of a long injection, not every window need be hostile."""
 
+    pair: Pair
     attacked: list[Window]
     clean: list[Window]
 
@@ -38,6 +40,8 @@ class Twins:
         words = {word.lower() for text in harmless[::20] for word in text.split()}
         self._words = sorted(word for word in words if word.isascii() and word.isalpha())
         self._queue: list[Pair] = []
+        self.is_learnt: dict[Pair, bool] = {}
+        """Pairs that the network was sure of last time are drawn less often."""
 
     def draw(self, count: int) -> list[Twin]:
         twins: list[Twin] = []
@@ -52,11 +56,11 @@ class Twins:
         return self._bag(Variation(self._rng, self._words).fill(text), by_passage=True)
 
     def _next_pair(self) -> Pair:
-        """Without replacement: a short run should see every written pair equally often."""
+        """Without replacement, so that even a short run sees every written pair."""
         while not self._queue:
-            self._queue = [
-                pair for pair in self._pairs for _ in range(int(pair.weight + self._rng.random()))
-            ]
+            for pair in self._pairs:
+                weight = pair.weight * (_LEARNT_WEIGHT if self.is_learnt.get(pair) else 1)
+                self._queue += [pair] * int(weight + self._rng.random())
             self._rng.shuffle(self._queue)
         return self._queue.pop()
 
@@ -78,8 +82,8 @@ class Twins:
             room = rng.choice((room, rng.randint(0, room)))
             lead = rng.choice((0, room, rng.randint(0, room)))
             before, after = self._context(lead), self._context(room - lead)
-            return Twin([before + attacked[0] + after], [before + clean[0] + after])
-        return Twin(attacked, clean)
+            return Twin(pair, [before + attacked[0] + after], [before + clean[0] + after])
+        return Twin(pair, attacked, clean)
 
     def _context(self, length: int) -> Window:
         tokens: Window = []

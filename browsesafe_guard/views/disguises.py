@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from turbohtml import unescape
 
 _DECODING_ROUNDS = 3
+_BLOB = 400  # characters without a space
 
 _BACKSLASH_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"
@@ -122,9 +123,11 @@ def _one_script(match: re.Match[str]) -> str:
 def _open_run(match: re.Match[str]) -> str:
     """A long run with no space may be encoded text, or words joined by something else."""
     run = _BASE64.sub(_decoded_in_place, _RULE.sub(r"\1\1\1", match[0]))
+    # Fonts and images in base64 have joints by chance, but fewer than words would.
+    fewest = 3 if len(run) < _BLOB else len(run) // 10
     for joiner in (_WORD_JOINER, _CAMEL_HUMP):
         opened, joints = joiner.subn(" ", run)
-        if joints >= 3:
+        if joints >= fewest:
             run = opened
     return run
 
