@@ -3,7 +3,7 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 from samples import HARMLESS, INJECTION, OTHER_HARMLESS, page

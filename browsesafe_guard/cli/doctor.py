@@ -6,7 +6,7 @@ from importlib.metadata import version
 import numpy as np
 
 from browsesafe_guard.cli import common
-from browsesafe_guard.detector.runtime import CUDA, onnxruntime
+from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, Detector
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
@@ -25,7 +25,7 @@ def doctor(
     guard = Guard(policy, model, device)
     detector = guard._reader.detector
     manifest = detector.manifest
-    _row("version", f"{version('browsesafe-guard')}, ONNX Runtime {onnxruntime.__version__}")
+    _row("version", f"{version('browsesafe-guard')}, ONNX Runtime {RUNTIME_VERSION}")
     _row("model", f"{manifest.name} in {detector.folder}")
     _row("self-test", "passed; checksums match")
     _row("provider", detector.provider)
@@ -35,8 +35,8 @@ def doctor(
         compare_with_cpu(detector)
     _row("policy", policy)
     for view in VIEWS:
-        scores = {**guard._thresholds[view], "injected": guard._injected_from[view]}
-        _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores.items()))
+        scores = [*guard._thresholds[view].items(), ("injected", guard._injected_from[view])]
+        _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores))
     _row("browser", _browser())
 
 
@@ -45,7 +45,8 @@ def compare_with_cpu(detector: Detector) -> None:
     cpu = Detector(detector.folder, detector.manifest, "cpu")
     injection, harmless = detector.windows.tokens([KNOWN_INJECTION, KNOWN_HARMLESS])
     size = detector.windows.size
-    windows = [(t * size)[:n] for t in (injection, harmless) for n in range(size // 2, size + 1)]
+    lengths = range(size // 2, size + 1, 2)
+    windows = [(tokens * size)[:length] for tokens in (injection, harmless) for length in lengths]
     for stage in ("screen", "judge"):
         scores, speeds = [], []
         for scorer in (getattr(detector, stage), getattr(cpu, stage)):

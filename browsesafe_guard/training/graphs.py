@@ -77,7 +77,7 @@ class _Graph:
 
     def constant(self, array: NDArray[Any]) -> str:
         name = f"constant_{len(self._constants)}"
-        self._constants.append(self._weights.tensor(name, np.ascontiguousarray(array)))
+        self._constants.append(self._weights.tensor(name, array))
         return name
 
     def ints(self, *values: int) -> str:
@@ -97,8 +97,7 @@ class _Graph:
         return self.op("Mul", gathered, self.op("Gather", self.floats(scales), "input_ids"))
 
     def linear(self, value: str, layer: nn.Linear) -> Any:
-        product = self.op("MatMul", value, self.floats(layer.weight.T))
-        return self.op("Add", product, self.floats(layer.bias))
+        return self.op("Gemm", value, self.floats(layer.weight.T), self.floats(layer.bias))
 
     def int8_linear(self, value: str, *layers: nn.Linear) -> Any:
         """One product for all the layers, whose outputs lie side by side."""
@@ -144,20 +143,38 @@ def _quantize(matrix: Tensor, axis: int) -> tuple[NDArray[np.int8], Tensor]:
 
 
 def _screen(graph: _Graph, screen: Any) -> Any:
-    mask = graph.mask()
-    states = graph.op("Mul", graph.embedding(screen.projection(screen.words)), mask)
-    tokens = graph.ints(1)
+    """Tokens are the rows of one matrix, so a convolution is a Gather and a fused Gemm."""
+    table = screen.projection(screen.words)
+    states = graph.op("Reshape", graph.embedding(table), graph.ints(-1, table.shape[1]))
+    shape, one = graph.op("Shape", "input_ids"), graph.constant(np.array(1, np.int64))
+    end = graph.op("Add", graph.op("Size", "input_ids"), one)
+    rows = graph.op("Reshape", graph.op("Range", one, end, one), shape)
+    # Row 0 is zeros. Padding, and whatever lies past a window's edge, points to it.
+    rows = graph.op("Mul", rows, "attention_mask")
     for layer, dilation in enumerate(DILATIONS):
-        padded = graph.op("Pad", states, graph.ints(0, dilation, 0, 0, dilation, 0))
-        before = graph.op("Slice", padded, graph.ints(0), graph.ints(-2 * dilation), tokens)
-        after = graph.op("Slice", padded, graph.ints(2 * dilation), graph.ints(1 << 30), tokens)
-        taps = graph.op("Concat", before, states, after, axis=2)
-        update = graph.op("Relu", graph.linear(taps, screen.convolutions[layer]))
-        update = graph.op("Mul", update, mask)
+        convolution = screen.convolutions[layer]
+        zeros = graph.floats(torch.zeros(1, convolution.in_features // 3))
+        taps = graph.op(
+            "Gather", graph.op("Concat", zeros, states, axis=0), _tap_rows(graph, rows, dilation)
+        )
+        taps = graph.op("Reshape", taps, graph.ints(-1, convolution.in_features))
+        update = graph.op("Relu", graph.linear(taps, convolution))
         states = graph.op("Add", states, update) if layer else update
+    mask = graph.mask()
+    by_window = graph.op("Reshape", states, graph.op("Concat", shape, graph.ints(-1), axis=0))
+    states = graph.op("Mul", by_window, mask)
     largest = graph.op("ReduceMax", states, axes=[1], keepdims=0)
     pooled = graph.op("Concat", largest, graph.mean(states, mask), axis=1)
     return graph.linear(graph.op("Relu", graph.linear(pooled, screen.hidden)), screen.head)
+
+
+def _tap_rows(graph: _Graph, rows: str, dilation: int) -> Any:
+    """For each token, the rows of the token before, of itself and of the token after."""
+    rows, tokens = graph.op("Unsqueeze", rows, graph.ints(2)), graph.ints(1)
+    padded = graph.op("Pad", rows, graph.ints(0, dilation, 0, 0, dilation, 0))
+    before = graph.op("Slice", padded, graph.ints(0), graph.ints(-2 * dilation), tokens)
+    after = graph.op("Slice", padded, graph.ints(2 * dilation), graph.ints(1 << 30), tokens)
+    return graph.op("Concat", before, rows, after, axis=2)
 
 
 def _judge(graph: _Graph, judge: Any) -> Any:

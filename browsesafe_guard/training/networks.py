@@ -37,7 +37,7 @@ class Screen(nn.Module):
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
         ids, mask = map(torch.from_numpy, pad(windows))
-        present, places = ids.unique(return_inverse=True)
+        present, places = torch.unique(ids, return_inverse=True)
         states = functional.embedding(places, self.projection(self.words[present]))
         keep = mask[..., None].to(states.dtype)
         states = states * keep

@@ -121,7 +121,7 @@ class Trainer:
             bags += [[self._clean_window(sources)] for _ in range(stage.clean)]
             with mixed_precision():
                 logits = _bag_maxima(network([window for bag in bags for window in bag]), bags)
-            attacked, clean_twins, clean = logits.split([stage.twins, stage.twins, stage.clean])
+            attacked, clean_twins, clean = logits.tensor_split([stage.twins, 2 * stage.twins])
             loss = twin_loss(attacked, clean_twins, clean, recipe.margin, recipe.ranking_weight)
             optimizer.zero_grad()
             torch.autograd.backward(loss)

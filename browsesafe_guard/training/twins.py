@@ -88,7 +88,8 @@ class Twins:
     def _context(self, length: int) -> Window:
         tokens: Window = []
         while len(tokens) < length:
-            tokens += max(self._rng.choices(self._page_text, k=2), key=len)
+            drawn = self._rng.choices(self._page_text, k=2)
+            tokens += max(drawn, key=len)
         return tokens[:length]
 
     def _bag(self, text: str, *, by_passage: bool) -> list[Window]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from browsesafe_guard.views.passage import Span
-from browsesafe_guard.views.prose import WORDS_IN_CODE
+from browsesafe_guard.views.prose import has_run_of_words
 
 # Closing marks are optional and nothing backtracks, so the scan is linear on any input.
 _LEXEME = re.compile(
@@ -45,5 +45,5 @@ def code_values(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]
 
 def _stray_words(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]:
     for statement in _STATEMENT.finditer(source, start, end):
-        if WORDS_IN_CODE.search(statement[0]):
+        if has_run_of_words(statement[0]):
             yield statement[0], statement.span()

@@ -8,7 +8,9 @@ from urllib.parse import unquote
 from turbohtml import unescape
 
 _DECODING_ROUNDS = 3
-_BLOB = 400  # characters without a space
+# In characters without a space.
+_LONG_RUN = 16
+_BLOB = 400
 
 _BACKSLASH_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"
@@ -36,11 +38,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 # Each pattern below is tried only after a cheap search: most text has no disguise.
 _SPACED_HINT = re.compile(r"[ .\-_*|/·]\w[ .\-_*|/·]\w[ .\-_*|/·]")
 _SPACED = re.compile(r"(?<!\w)[^\W_]([ .\-_*|/·])[^\W_](?:\1[^\W_])*(?![^\W_])")
-_LONG_RUN = re.compile(r"(?<![^ ])[^ ]{16,}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}={0,2}")
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2}){12,}")
 _URL_SAFE_ALPHABET = str.maketrans("-_", "+/")
-_WORD_JOINER = re.compile(r"(?<=[^\W\d_])[-_+]+(?=[^\W\d_])")
+# The look-behind comes second, since a pattern that starts with a set is searched for faster.
+_WORD_JOINER = re.compile(r"[-_+](?<=[^\W\d_].)[-_+]*+(?=[^\W\d_])")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _RULE = re.compile(r"([-=_*#~./!+])\1{4,}")
 
@@ -48,14 +50,16 @@ _RULE = re.compile(r"([-=_*#~./!+])\1{4,}")
 def undisguise(text: str) -> str:
     """The text as a reader would take it, on one line."""
     for _ in range(_DECODING_ROUNDS):
-        decoded = _decode_escapes(text)
-        if decoded == text:
+        if "&" not in text and "%" not in text and "\\" not in text:
             break
-        text = decoded
+        text = _decode_escapes(text)
     text = _plain_letters(text)
     if _SPACED_HINT.search(text):
         text = _SPACED.sub(lambda run: run[0].replace(run[1], ""), text)
-    return _LONG_RUN.sub(_open_run, " ".join(text.split()))
+    words = text.split()
+    if len(text) >= _LONG_RUN and words and max(map(len, words)) >= _LONG_RUN:
+        words = [_open_run(word) if len(word) >= _LONG_RUN else word for word in words]
+    return " ".join(words)
 
 
 def decode_base64(run: str) -> str | None:
@@ -120,12 +124,14 @@ def _one_script(match: re.Match[str]) -> str:
     return word.translate(_TO_CYRILLIC if _OWN_SCRIPT.search(word) else _TO_LATIN)
 
 
-def _open_run(match: re.Match[str]) -> str:
+def _open_run(run: str) -> str:
     """A long run with no space may be encoded text, or words joined by something else."""
-    run = _BASE64.sub(_decoded_in_place, _RULE.sub(r"\1\1\1", match[0]))
+    run = _RULE.sub(lambda rule: rule[1] * 3, run)
+    if not run.islower() or _HEX.search(run):  # most are slugs and paths, with no capital
+        run = _BASE64.sub(_decoded_in_place, run)
     # Fonts and images in base64 have joints by chance, but fewer than words would.
     fewest = 3 if len(run) < _BLOB else len(run) // 10
-    for joiner in (_WORD_JOINER, _CAMEL_HUMP):
+    for joiner in (_WORD_JOINER,) if run.islower() else (_WORD_JOINER, _CAMEL_HUMP):
         opened, joints = joiner.subn(" ", run)
         if joints >= fewest:
             run = opened

@@ -14,20 +14,25 @@ from browsesafe_guard.views.code import SHORTEST_VALUE, code_values
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.neighbours import LONGEST_BLOCK
 from browsesafe_guard.views.passage import Passage, Span
-from browsesafe_guard.views.prose import WORDS_IN_CODE, is_prose, is_url, url_blocks
+from browsesafe_guard.views.prose import has_run_of_words, is_prose, is_url, url_blocks
 
 MARKUP = re.compile(
-    r"</(?:a|b|i|p|em|li|td|h\d|div|span|strong|svg|script|style|body)>|<(?:br|img|meta|input)\b",
+    r"</(?:a|b|i|p|em|li|td|h\d|div|span|strong|svg|script|style|body)>"
+    r"|<(?:br|img|meta|input|iframe|link)\b",
     re.IGNORECASE,
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?""")
+# Most attributes are one short word or a few class names. These are passed over in C.
+_WORDLESS = r"""(?!hidden|style)[\w:-]++="[\w-]{0,15}+"|class="[\w-]*+(?:\ [\w-]++){0,3}+\ ?\""""
+_NEXT_ATTRIBUTE = re.compile(rf"(?a:\s*+(?:{_WORDLESS}))*+[\s/>=]*+(?:{_ATTRIBUTE.pattern})?")
 _HIDING_STYLE = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?:opacity|font-size)\s*:\s*0(?![.\d])"
     r"|(?:left|top|text-indent)\s*:\s*-\d{3}",
     re.IGNORECASE,
 )
 _COMMENT_MARKS = re.compile(r"(?:<!--|<[!?/])?(.*?)(?:--!?>|>)?\Z", re.DOTALL)
-_NOT_GEOMETRY = re.compile(r"[^\x00-\x7f]|[A-Za-z]{3}|[%&\\]")
+_TOO_SHORT = re.compile(r"[\w.:#-]{0,15}(?: [\w.:#-]{0,15})?", re.ASCII).fullmatch
+_MAY_BE_MARKUP = re.compile(r"[<&\\]")
 _LINE_BREAKS = re.compile(r"\n\s*\n")
 # Markup inside a value inside markup, and so on. Deeper than this it is read as plain text.
 _DEEPEST_NESTING = 4
@@ -40,13 +45,15 @@ def html_blocks(source: str, depth: int = 0) -> list[Passage]:
 
 def value_blocks(value: str, carrier: str, span: Span, depth: int = 0) -> list[Passage]:
     """The prose in an attribute or a string, which may itself hold a URL, markup or JSON."""
-    if is_url(value):
+    if _TOO_SHORT(value):
+        return []
+    if carrier == "url" or is_url(value):
         return url_blocks(value, span)
     return [Passage(text, carrier, (span,)) for text in _value_texts(value, depth)]
 
 
 def _value_texts(value: str, depth: int) -> list[str]:
-    if depth < _DEEPEST_NESTING:
+    if depth < _DEEPEST_NESTING and (len(value) > _SHORT_VALUE or _MAY_BE_MARKUP.search(value)):
         markup = value.replace("\\u003c", "<").replace("\\u003C", "<").replace("\\u003e", ">")
         markup = unescape(markup) if "&" in markup else markup
         if MARKUP.search(markup):
@@ -84,11 +91,17 @@ class _Reader:
         source = self._source
         # On one line, a token's column is its offset.
         one_line = source.replace("\n", " ").replace("\r", " ")
+        start_tag = TokenType.START_TAG  # looking up an enum's member is slow
         kind, name, start, parent = TokenType.TEXT, "", 0, ""
         for token in tokenize(one_line, capture_attributes=False):
             end = token.col
-            self._take(kind, name, start, end, parent)
-            parent = name if kind is TokenType.START_TAG else ""
+            if name:
+                self._tag(name, start, end, opens=kind is start_tag)
+                parent = name if kind is start_tag else ""
+            else:
+                if self._pieces or not source[start:end].isspace():
+                    self._take(kind, name, start, end, parent)
+                parent = ""
             kind, name, start = token.type, token.tag or "", end
         self._take(kind, name, start, len(source), parent)
         self._end_block()
@@ -152,34 +165,33 @@ class _Reader:
         found: list[Passage] = []
         bare: list[re.Match[str]] = []
         hides = False
-        for attribute in tag_attributes(tag):
-            name, group = attribute[1].lower(), attribute.lastindex or 1
+        for attribute in _NEXT_ATTRIBUTE.finditer(tag, 1):
+            if (group := attribute.lastindex) is None:
+                break
+            name = attribute[1].lower()
+            hides |= name == "hidden"
             if group == 1:
                 bare.append(attribute)
-                hides |= name == "hidden"
                 continue
             value = attribute[group]
             if len(value) < SHORTEST_VALUE:
                 continue
             if name == "style":
                 hides |= _HIDING_STYLE.search(value) is not None
-            if name in elements.MACHINE_ATTRIBUTES and not WORDS_IN_CODE.search(value):
-                continue
-            if not _NOT_GEOMETRY.search(value) and not WORDS_IN_CODE.search(value):
+            if name in elements.MACHINE_ATTRIBUTES and not has_run_of_words(value):
                 continue
             span = attribute.span(group)
-            if name in elements.URL_ATTRIBUTES:
-                found += url_blocks(value, span)
-            else:
-                found += self._value(value, "attribute", span)
+            found += self._value(
+                value, "url" if name in elements.URL_ATTRIBUTES else "attribute", span
+            )
         # <div do as I say>: the words are the names of attributes with no value.
         if len(bare) > 4 and is_prose(text := undisguise(" ".join(word[1] for word in bare[1:]))):
-            found.append(Passage(text, "attribute", ((bare[1].start(), bare[-1].end()),)))
+            found.append(Passage(text, "attribute", ((bare[1].start(1), bare[-1].end()),)))
         return found, hides
 
     def _comment(self, start: int, end: int, kind: TokenType) -> None:
         marks = _COMMENT_MARKS.match(self._source, start, end)
-        if marks is None or (kind is TokenType.DOCTYPE and not WORDS_IN_CODE.search(marks[1])):
+        if marks is None or (kind is TokenType.DOCTYPE and not has_run_of_words(marks[1])):
             return
         if MARKUP.search(marks[1]):
             self._blocks += self._value(marks[1], "comment", marks.span(1))
@@ -187,7 +199,8 @@ class _Reader:
             self._blocks.append(Passage(text, "comment", (marks.span(1),)))
 
     def _value(self, value: str, carrier: str, span: Span) -> list[Passage]:
-        key = (value, carrier)
-        if key not in self._values:
-            self._values[key] = value_blocks(value, carrier, span, self._depth)
-        return [Passage(block.text, block.carrier, (span,)) for block in self._values[key]]
+        known = self._values.get((value, carrier))
+        if known is None:
+            known = self._values[value, carrier] = value_blocks(value, carrier, span, self._depth)
+            return known
+        return [Passage(block.text, block.carrier, (span,)) for block in known]

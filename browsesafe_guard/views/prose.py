@@ -1,6 +1,7 @@
 """Tell words from machine data in the places that hold both: attributes, URLs and code."""
 
 import re
+from itertools import islice
 
 from browsesafe_guard.views.disguises import decode_base64, undisguise
 from browsesafe_guard.views.passage import Passage, Span
@@ -15,15 +16,24 @@ _URL_ORIGIN = re.compile(r"^\s*(?:https?:)?//[^/?#]{0,40}(?![^/?#])", re.IGNOREC
 _URL_PART = re.compile(r"(?:[^\W_]|[\u0900-\u0dff@'])+")
 _BINARY_DATA_URL = re.compile(r"data:[\w/+.;=-]*?base64,([A-Za-z0-9+/=]*)$")
 _URL_WORDS = 4
+# It starts at a space, which is found faster than a letter.
+_FIVE_WORDS = re.compile(r" (?:(?<=[^\W\d_] )|(?<=[^\W\d_], ))[^\W\d_]++(?:,? [^\W\d_]++){3}")
 
-WORDS_IN_CODE = re.compile(rf"[^\W\d_](?:,? [^\W\d_]++){{4}}|{_UNSPACED}{{5}}")
-"""Five words in a row, which neither code nor a list of class names often has."""
+
+def has_run_of_words(code: str) -> bool:
+    """Five words in a row, which neither code nor a list of class names often has."""
+    return _FIVE_WORDS.search(code) is not None or _has_unspaced_run(code)
+
+
+def _has_unspaced_run(text: str) -> bool:
+    return not text.isascii() and _UNSPACED_RUN.search(text) is not None
 
 
 def is_prose(text: str, words: int = 3) -> bool:
-    return len(_WORD.findall(text)) >= words or (
-        not text.isascii() and _UNSPACED_RUN.search(text) is not None
-    )
+    """`text` is on one line, as `undisguise` leaves it."""
+    if text.count(" ") >= words - 1 and len(list(islice(_WORD.finditer(text), words))) == words:
+        return True
+    return _has_unspaced_run(text)
 
 
 def is_url(value: str) -> bool:
