@@ -21,6 +21,8 @@ data:  # folders are relative to this file
     piarena: 0.4
     spikee: 0.6
   validation_sources: [skill_inject]
+  # Published attacks in languages with no harmless text: the model would learn the language.
+  skip_languages: [ga, gd, sq, zu]
   skip_harmless_sources: [ai_prompt_guide, notinject]  # prompts, not text about prompts
   skip_pages: []
   calibration_sites: 0.3  # share of the sites, never trained on
@@ -30,19 +32,19 @@ data:  # folders are relative to this file
 screen:
   embedding: 64
   channels: 96
-  rounds: 3
-  steps: 500
+  rounds: 4
+  steps: 600
   twins: 48
   clean: 160
   learning_rate: 0.003
 judge:
   layers: 12
   frozen_layers: 3
-  mined: 24000  # the clean windows that the screen scores highest
-  rounds: 5
-  steps: 480
+  mined: 30000  # the clean windows that the screen scores highest
+  rounds: 6
+  steps: 520
   twins: 12
-  clean: 10
+  clean: 14
   learning_rate: 0.0001
 
 calibration:

@@ -41,7 +41,9 @@ def write_corpus(folder):
     tables = {
         "pages-train": [{"id": f"p{n}", "site": f"s{n}", "html": p} for n, p in enumerate(pages)],
         "harmless": [{"text": t, "source": "own", "quotes_attack": False} for t in texts + known],
-        "injections": [{"text": text, "source": "own"} for text in (INJECTION, KNOWN_INJECTION)],
+        "injections": [
+            {"text": text, "source": "own", "lang": "en"} for text in (INJECTION, KNOWN_INJECTION)
+        ],
     }
     for name, rows in tables.items():
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), folder / f"{name}.parquet")

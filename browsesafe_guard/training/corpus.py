@@ -32,7 +32,11 @@ class Corpus:
             for page in _parquet(folder / "pages-train.parquet", "id", "site", "html")
             if page["id"] not in data.skip_pages
         ]
-        self._published = _parquet(folder / "injections.parquet", "text", "source")
+        self._published = [
+            row
+            for row in _parquet(folder / "injections.parquet", "text", "source", "lang")
+            if row["lang"] not in data.skip_languages
+        ]
         self.written_harmless = [row["text"] for row in _jsonl(data.harmless, "text")]
         self.harmless = self.written_harmless + [
             row["text"]

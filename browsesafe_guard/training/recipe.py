@@ -16,6 +16,7 @@ class Data(Settings):
     validation_pairs: Path
     injection_sources: dict[str, PositiveFloat]
     validation_sources: list[str] = []
+    skip_languages: list[str] = []
     skip_harmless_sources: list[str] = []
     skip_pages: list[str] = []
     calibration_sites: Share
