@@ -89,7 +89,8 @@ class Twins:
         tokens: Window = []
         while len(tokens) < length:
             drawn = self._rng.choices(self._page_text, k=2)
-            tokens += max(drawn, key=len)
+            longer = max(drawn, key=len)
+            tokens += longer
         return tokens[:length]
 
     def _bag(self, text: str, *, by_passage: bool) -> list[Window]:
