@@ -48,6 +48,6 @@ judge:
   learning_rate: 0.0001
 
 calibration:
-  gate: 0.03  # share of clean tokens that go on to the judge
-  screen_weight: 0.0  # the share of the screen in the logit of a judged window
+  gate: 0.01  # share of clean tokens that go on to the judge
+  screen_weight: 0.15  # the share of the screen in the logit of a judged window
   injected: 0.0075  # share of clean pages for which Verdict.injected is true
