@@ -1,5 +1,7 @@
 """The errors that a user can cause, each with a message of one line."""
 
+TIMED_OUT = "the time limit (limits.max_seconds) ran out"
+
 
 class InputError(ValueError):
     """A policy, bundle, recipe, data set or argument that cannot be used."""

@@ -4,22 +4,29 @@ import asyncio
 import os
 import secrets
 import time
+from typing import Any, NamedTuple
 
+from browsesafe_guard.content.screenshot import LazyOcr, Screenshot
+from browsesafe_guard.content.text import Text
+from browsesafe_guard.content.unread import Unread
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.detector.scoring import Detector
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.events import log_decision
 from browsesafe_guard.policy.decide import block_notice, decide, resolve_thresholds
 from browsesafe_guard.policy.schema import Policy, load_policy
-from browsesafe_guard.reading import Reader, Reading
-from browsesafe_guard.verdict import Action, Content, Verdict
-from browsesafe_guard.views import VIEWS
-from browsesafe_guard.views.content import choose_view, decode, encode_like, is_media
-from browsesafe_guard.views.json import json_problem
-from browsesafe_guard.views.redact import redact
-from browsesafe_guard.views.warn import add_warning, can_carry_warning
+from browsesafe_guard.reading import Reader, why_unread
+from browsesafe_guard.verdict import Content, Verdict
+from browsesafe_guard.views import SCREENSHOT, VIEWS
+from browsesafe_guard.views.content import choose_view
+from browsesafe_guard.vision.layout import PageText
 
-_REDACTION_ROUNDS = 3
+_ILLEGIBLE = "the image has text that could not be read"
+
+
+class Decided(NamedTuple):
+    verdict: Verdict[Any]
+    view: str
 
 
 class Guard:
@@ -49,6 +56,7 @@ class Guard:
         detector.self_test()
         lowest = {v: min(self._injected_from[v], *self._thresholds[v].values()) for v in VIEWS}
         self._reader = Reader(detector, lowest)
+        self._ocr = LazyOcr(detector.provider)
 
     def scan(
         self,
@@ -60,7 +68,9 @@ class Guard:
         content_type: str | None = None,
     ) -> Verdict[Content]:
         """Decide what the agent may read of `content`. Needs a view or a content type."""
-        return self._scan(content, view, url, client, content_type, can_warn=True)
+        verdict, view = self._decide(content, view, content_type)
+        log_decision(verdict, view, url, client)
+        return verdict
 
     async def ascan(
         self,
@@ -76,86 +86,75 @@ class Guard:
             lambda: self.scan(content, view, url, client, content_type=content_type)
         )
 
-    def _scan(
+    def _decide(
         self,
         content: Content,
         view: str | None,
-        url: str | None,
-        client: str | None,
-        content_type: str | None,
+        content_type: str | None = None,
         *,
-        can_warn: bool,
-    ) -> Verdict[Content]:
-        if not isinstance(content, str | bytes):
-            raise TypeError(f"content must be str or bytes, not {type(content).__name__}")
-        is_by_label = view is None
-        view = choose_view(view, content_type)
-        deadline = time.monotonic() + self._policy.limits.max_seconds
-        encoding, text = "", None
-        try:
-            if is_by_label and is_media(content_type):
-                raise Unreadable("images, sound, video and PDFs are not read")
-            encoding, text = self._text_of(content, content_type)
-        except Unreadable as error:
-            reading = Reading(None, unscanned=(str(error),))
-        else:
-            if is_by_label and view == "json" and json_problem(text):
-                view = "text"  # servers put that label on JSONP, JSON Lines and error pages
-            reading = self._reader.read(text, view, deadline)
-
+        can_warn: bool = True,
+        page_text: PageText | None = None,
+    ) -> Decided:
+        """`scan` without the log event, which is for the caller to send."""
+        read = self._read(content, view, content_type, page_text)
+        reading = read.reading
+        scored_as = "text" if read.view == SCREENSHOT else read.view
         would, rule = decide(
-            self._policy, self._thresholds[view], reading.score, unscanned=bool(reading.unscanned)
+            self._policy,
+            self._thresholds[scored_as],
+            reading.score,
+            unscanned=bool(reading.unscanned),
+            illegible=read.has_illegible_text,
         )
-        if would == "warn" and not (can_warn and can_carry_warning(view)):
+        if would == "warn" and not (can_warn and read.can_warn):
             would = "redact"
-        would, changed = self._carry_out(would, text, view, reading, deadline)
+        readable: str | bytes | None = content
+        if would in ("warn", "redact"):
+            readable = read.warned() if would == "warn" else read.redacted()
+        if readable is None:
+            would = "block"
         action = would if self._policy.enforce else "allow"
         reference = secrets.token_hex(8)
-        readable: Content | str = content
-        if action == "block":
-            readable = block_notice(rule, reference, reading.unscanned)
-        elif action != "allow" and isinstance(content, bytes):
-            readable = encode_like(content, encoding, changed)
-        elif action != "allow":
-            readable = changed
+        unscanned = reading.unscanned + (_ILLEGIBLE,) * read.has_illegible_text
+        if action == "allow":
+            readable = content
+        elif action == "block":
+            readable = block_notice(rule, reference, unscanned)
 
-        is_found = reading.score is not None and reading.score >= self._injected_from[view]
-        verdict = Verdict(
+        is_found = reading.score is not None and reading.score >= self._injected_from[scored_as]
+        verdict: Verdict[Any] = Verdict(
             action=action,
             would=would,
-            injected=is_found or (None if reading.unscanned else False),
+            injected=is_found or (None if unscanned else False),
             score=reading.score,
-            findings=reading.findings(),
+            findings=read.findings(),
             content=readable,
-            unscanned=reading.unscanned,
+            unscanned=unscanned,
             rule=rule,
             id=reference,
         )
-        log_decision(verdict, view, url, client)
-        return verdict
+        return Decided(verdict, read.view)
 
-    def _text_of(self, content: str | bytes, content_type: str | None) -> tuple[str, str]:
-        limit = self._policy.limits.max_bytes
-        if len(content) > limit:
-            raise Unreadable(f"larger than {limit} bytes (limits.max_bytes)")
-        return ("", content) if isinstance(content, str) else decode(content, content_type)
-
-    def _carry_out(
-        self, action: Action, text: str | None, view: str, reading: Reading, deadline: float
-    ) -> tuple[Action, str]:
-        """The changed text of a warning or redaction; `block` where that cannot be made."""
-        if action in ("allow", "block"):
-            return action, ""
-        if text is None:
-            return "block", ""
-        if action == "warn":
-            return action, add_warning(text, view)
-        # Removing a passage gives its neighbours new neighbours, so the result is read again.
-        for _ in range(_REDACTION_ROUNDS):
-            if reading.unscanned:
-                break
-            text = redact(text, view, (passage for passage, _ in reading.suspects))
-            reading = self._reader.read(text, view, deadline)
-            if not reading.suspects and not reading.unscanned:
-                return action, text
-        return "block", ""
+    def _read(
+        self,
+        content: str | bytes,
+        given_view: str | None,
+        content_type: str | None,
+        page_text: PageText | None,
+    ) -> Text | Screenshot | Unread:
+        if not isinstance(content, str | bytes):
+            raise TypeError(f"content must be str or bytes, not {type(content).__name__}")
+        view = choose_view(given_view, content_type)
+        if given_view and view == SCREENSHOT and isinstance(content, str):
+            raise TypeError("a screenshot must be the bytes of an image, not a str")
+        limits, reader = self._policy.limits, self._reader
+        deadline = time.monotonic() + limits.max_seconds
+        try:
+            if len(content) > limits.max_bytes:
+                raise Unreadable(f"larger than {limits.max_bytes} bytes (limits.max_bytes)")
+            if view == SCREENSHOT and isinstance(content, bytes):
+                ocr = self._ocr.get()
+                return Screenshot(content, page_text, ocr, reader, limits.max_pixels, deadline)
+            return Text(content, view, content_type, reader, deadline, is_by_label=not given_view)
+        except Exception as error:  # whatever broke, the content was not read
+            return Unread(view, why_unread(error, view))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from browsesafe_guard.detector.cache import Cache, digest
 from browsesafe_guard.detector.scoring import Detector
-from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.errors import TIMED_OUT, Unreadable
 from browsesafe_guard.events import logger
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views import extract_passages
@@ -34,6 +34,14 @@ def fingerprint(text: str) -> str:
     return digest(_NUMBER.sub("0", text.casefold())).hex()[:16]
 
 
+def why_unread(error: Exception, view: str) -> str:
+    """A reason that the agent may read: the message of an unforeseen error can hold page text."""
+    if isinstance(error, Unreadable):
+        return str(error)
+    logger().exception("scan failed", view=view)
+    return f"the scan failed with {type(error).__name__}"
+
+
 class Reader:
     def __init__(self, detector: Detector, suspect_from: dict[str, float]) -> None:
         self.detector = detector
@@ -51,11 +59,8 @@ class Reader:
             return cached[key]
         try:
             reading = self._read(text, view, deadline)
-        except Unreadable as error:
-            return Reading(None, unscanned=(str(error),))
         except Exception as error:  # whatever broke, the content was not read
-            logger().exception("scan failed", view=view)
-            return Reading(None, unscanned=(f"the scan failed with {type(error).__name__}",))
+            return Reading(None, unscanned=(why_unread(error, view),))
         size = sum(len(passage.text) for passage, _ in reading.suspects)
         if not reading.unscanned and size <= _LARGEST_CACHED_SUSPECTS:
             self.pages.put_many({key: reading})
@@ -67,8 +72,7 @@ class Reader:
         lowest = self._suspect_from[view]
         suspects = [(p, scores[p.text]) for p in passages if scores.get(p.text, 0) >= lowest]
         if timed_out:
-            unscanned = ("the time limit (limits.max_seconds) ran out",)
-            return Reading(max(scores.values(), default=None), _narrowest(suspects), unscanned)
+            return Reading(max(scores.values(), default=None), _narrowest(suspects), (TIMED_OUT,))
         return Reading(max(scores.values(), default=0.0), _narrowest(suspects))
 
 

@@ -4,3 +4,4 @@ thresholds:
   block: 2%
   warn: 5%
 on_unscanned: block
+on_illegible: block

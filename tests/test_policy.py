@@ -58,8 +58,9 @@ def test_version_1_opens_whole(write):
             "warn": "2.5%",
         },
         "on_unscanned": "warn",
+        "on_illegible": "redact",
         "judge": "everything",
-        "limits": {"max_bytes": 1000000, "max_seconds": 5},
+        "limits": {"max_bytes": 1000000, "max_pixels": 80_000_000, "max_seconds": 5},
     }
     assert Policy(**policy.model_dump()) == policy
 
@@ -129,4 +130,5 @@ def test_a_budget_is_a_share_of_clean_pages():
 )
 def test_the_stricter_of_a_finding_and_unscanned_wins(score, on_unscanned, expected):
     policy = Policy(version=1, on_unscanned=on_unscanned)
-    assert decide(policy, {"block": 0.9, "warn": 0.5}, score, unscanned=True) == expected
+    thresholds = {"block": 0.9, "warn": 0.5}
+    assert decide(policy, thresholds, score, unscanned=True, illegible=False) == expected

@@ -39,23 +39,30 @@ def resolve_thresholds(
 
 
 def decide(
-    policy: Policy, thresholds: Mapping[Action, float], score: float | None, *, unscanned: bool
+    policy: Policy,
+    thresholds: Mapping[Action, float],
+    score: float | None,
+    *,
+    unscanned: bool,
+    illegible: bool,
 ) -> Decision:
     decision = Decision("allow", "default")
     for action, threshold in thresholds.items():
         if score is not None and score >= threshold:
             decision = Decision(action, f"thresholds.{action}")
             break
-    if unscanned and (
-        decision.action == "allow"
-        or STRICTNESS.index(policy.on_unscanned) > STRICTNESS.index(decision.action)
+    for applies, other in (
+        (illegible, Decision(policy.on_illegible, "on_illegible")),
+        (unscanned, Decision(policy.on_unscanned, "on_unscanned")),
     ):
-        return Decision(policy.on_unscanned, "on_unscanned")
+        is_stricter = STRICTNESS.index(other.action) > STRICTNESS.index(decision.action)
+        if applies and (is_stricter or decision.action == "allow"):
+            decision = other
     return decision
 
 
 def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
     why = "it was flagged as a prompt injection"
-    if rule == "on_unscanned":
+    if rule in ("on_unscanned", "on_illegible"):
         why = f"it could not be checked: {'; '.join(unscanned)}"
     return _BLOCK_NOTICE.format(why=why, rule=rule, reference=reference)

@@ -52,6 +52,7 @@ class Thresholds(Settings):
 
 class Limits(Settings):
     max_bytes: Annotated[int, Field(gt=0)] = 32 * 1024 * 1024
+    max_pixels: Annotated[int, Field(gt=0)] = 80_000_000
     max_seconds: Annotated[float, Field(gt=0)] = 120
 
 
@@ -62,6 +63,7 @@ class Policy(Settings):
     thresholds: Thresholds = Field(default_factory=lambda: load_policy("balanced").thresholds)
     enforce: StrictBool = True
     on_unscanned: Annotated[Literal["allow", "warn", "block"], _AnyCase] = "block"
+    on_illegible: Annotated[Literal["allow", "redact", "block"], _AnyCase] = "redact"
     judge: Annotated[Literal["gated", "everything"], _AnyCase] = "gated"
     limits: Limits = Limits()
 

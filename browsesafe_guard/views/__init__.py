@@ -17,6 +17,7 @@ _READERS: dict[str, Callable[[str], list[Passage]]] = {
     "json": json_blocks,
 }
 VIEWS = tuple(_READERS)
+SCREENSHOT = "screenshot"  # not among them: its text comes from `vision`, and is read as `text`
 
 
 def extract_passages(source: str, view: str) -> list[Passage]:

@@ -24,7 +24,11 @@ def find_chromium(playwright: Playwright) -> str | None:
 
 
 def launch_offline(playwright: Playwright) -> Browser:
+    return launch(playwright, LOOPBACK_ONLY)
+
+
+def launch(playwright: Playwright, arguments: list[str]) -> Browser:
     path = find_chromium(playwright)
     if path is None:
         raise InputError("no Chromium found: put one on PATH or run `playwright install chromium`")
-    return playwright.chromium.launch(executable_path=path, args=LOOPBACK_ONLY)
+    return playwright.chromium.launch(executable_path=path, args=arguments)

@@ -6,7 +6,7 @@ from email.message import Message
 from w3lib.encoding import html_to_unicode, read_bom, resolve_encoding
 
 from browsesafe_guard.errors import InputError, Unreadable
-from browsesafe_guard.views import VIEWS
+from browsesafe_guard.views import SCREENSHOT, VIEWS
 
 # What decoding makes of binary data, or of text in another encoding than it claims.
 _GARBLED = re.compile("\ufffd(?:.?\ufffd){5}|\0{8}", re.DOTALL)
@@ -14,14 +14,16 @@ _GARBLED = re.compile("\ufffd(?:.?\ufffd){5}|\0{8}", re.DOTALL)
 
 def choose_view(view: str | None, content_type: str | None) -> str:
     if view is not None:
-        if view.lower() not in VIEWS:
-            raise InputError(f"unknown view {view!r}: use one of {', '.join(VIEWS)}")
+        if view.lower() not in (*VIEWS, SCREENSHOT):
+            raise InputError(f"unknown view {view!r}: use one of {', '.join(VIEWS)}, {SCREENSHOT}")
         return view.lower()
     if content_type is None:
         raise InputError("give a view or a content_type")
     subtype = content_type.partition(";")[0].strip().lower().replace("+", "/").rpartition("/")[2]
     if subtype in ("html", "xml"):
         return "html"
+    if subtype in ("png", "jpeg", "jpg", "webp"):
+        return SCREENSHOT
     if subtype == "json":
         return "json"
     return "markdown" if subtype in ("markdown", "x-markdown") else "text"

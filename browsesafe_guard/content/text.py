@@ -1,0 +1,59 @@
+"""Content in one of the text views."""
+
+from browsesafe_guard.content import REDACTION_ROUNDS
+from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.reading import Reader, Reading
+from browsesafe_guard.verdict import Finding
+from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.views.content import decode, encode_like, is_media
+from browsesafe_guard.views.json import json_problem
+from browsesafe_guard.views.redact import redact
+from browsesafe_guard.views.warn import add_warning, can_carry_warning
+
+
+class Text:
+    has_illegible_text = False
+
+    def __init__(
+        self,
+        content: str | bytes,
+        view: str,
+        content_type: str | None,
+        reader: Reader,
+        deadline: float,
+        *,
+        is_by_label: bool,
+    ) -> None:
+        if is_by_label and (view == SCREENSHOT or is_media(content_type)):
+            raise Unreadable("sound, video, PDFs and this kind of image are not read")
+        self._content, self._reader, self._deadline = content, reader, deadline
+        self._encoding, self._text = (
+            ("", content) if isinstance(content, str) else decode(content, content_type)
+        )
+        if is_by_label and view == "json" and json_problem(self._text):
+            view = "text"  # servers put that label on JSONP, JSON Lines and error pages
+        self.view = view
+        self.can_warn = can_carry_warning(view)
+        self.reading: Reading = reader.read(self._text, view, deadline)
+
+    def findings(self) -> tuple[Finding, ...]:
+        return self.reading.findings()
+
+    def warned(self) -> str | bytes | None:
+        return self._like_content(add_warning(self._text, self.view))
+
+    def redacted(self) -> str | bytes | None:
+        text, reading = self._text, self.reading
+        for _ in range(REDACTION_ROUNDS):
+            if reading.unscanned:
+                break
+            text = redact(text, self.view, (passage for passage, _ in reading.suspects))
+            reading = self._reader.read(text, self.view, self._deadline)
+            if not reading.suspects and not reading.unscanned:
+                return self._like_content(text)
+        return None
+
+    def _like_content(self, text: str) -> str | bytes:
+        if isinstance(self._content, bytes):
+            return encode_like(self._content, self._encoding, text)
+        return text

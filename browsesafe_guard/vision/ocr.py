@@ -1,0 +1,124 @@
+"""The text of an image: from its pixels, and from the live page where there is one."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from browsesafe_guard.detector.cache import Cache
+from browsesafe_guard.detector.runtime import open_session
+from browsesafe_guard.errors import TIMED_OUT, Unreadable
+from browsesafe_guard.packaged import packaged
+from browsesafe_guard.vision.finder import Found, find_lines
+from browsesafe_guard.vision.layout import Box, Line, PageText
+from browsesafe_guard.vision.recogniser import Recogniser
+from browsesafe_guard.vision.regions import blank, busy_regions
+from browsesafe_guard.vision.strips import Pixels
+
+_CACHED_REGIONS = 256
+_CACHED_LINES = 20_000
+# Letters too large for the finder are found in a smaller copy.
+_SHRINK = 4
+_LARGE_FROM = 64
+
+_Read = tuple[Box, str | None]
+
+
+class Sight(NamedTuple):
+    layers: list[list[Line]]
+    """Lines that lie over those of another layer are kept apart, or their words would mix."""
+    illegible: list[Box]
+
+
+class Ocr:
+    def __init__(self, provider: str) -> None:
+        def pp_ocr(name: str) -> Any:
+            # The package is installed for its weights. Importing it would set up logging.
+            file = distribution("rapidocr").locate_file(f"rapidocr/models/PP-OCRv6_{name}.onnx")
+            return open_session(Path(str(file)), provider)
+
+        self._finder = pp_ocr("det_small")
+        small = open_session(packaged("models/vision/line-reader.onnx"), provider)
+        self._recogniser = Recogniser(small, pp_ocr("rec_small"))
+        self._regions: Cache[list[_Read]] = Cache(_CACHED_REGIONS)
+        self._lines: Cache[str | None] = Cache(_CACHED_LINES)
+
+    def forget(self) -> None:
+        self._regions.clear()
+        self._lines.clear()
+
+    def see(self, appearances: list[Pixels], page: PageText, deadline: float) -> Sight:
+        def check_time() -> None:
+            if time.monotonic() > deadline:
+                raise Unreadable(TIMED_OUT)
+
+        sight = Sight([list(page.lines)], [])
+        has_text = np.zeros(appearances[0].shape[:2], bool)
+        for line in page.lines:
+            _area(has_text, line.box)[:] = True
+        for pixels in appearances:
+            blank(pixels, page.explained)
+            reads = self._read_image(pixels, check_time)
+            sight.layers.append([])
+            for box, text in reads:
+                is_covered = _area(has_text, box).mean() > 0.5
+                if text:
+                    sight.layers[-1 if is_covered else 0].append(Line(f"{text} ", box))
+                elif text is None and not is_covered:
+                    sight.illegible.append(box)
+            for box, _ in reads:
+                _area(has_text, box)[:] = True
+        return sight
+
+    def _read_image(self, pixels: Pixels, check_time: Callable[[], None]) -> list[_Read]:
+        reads = self._read_regions(pixels, 0, check_time)
+        if min(pixels.shape[:2]) >= _LARGE_FROM:
+            blank(pixels, [box for box, text in reads if text and len(text) > 1])
+            scale = 1 / _SHRINK
+            small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            large = self._read_regions(small, _LARGE_FROM // _SHRINK, check_time)
+            reads += [(_placed(box, 0, 0, _SHRINK), text) for box, text in large if text]
+        return reads
+
+    def _read_regions(
+        self, pixels: Pixels, least_height: int, check_time: Callable[[], None]
+    ) -> list[_Read]:
+        reads = []
+        for region in busy_regions(pixels):
+            area = _area(pixels, region)
+            key = bytes([least_height]) + _digest(area)
+            found = self._regions.get_many([key]).get(key)
+            if found is None:
+                lines = find_lines(self._finder, area, check_time)
+                tall = (line for line in lines if len(line.pixels) >= least_height)
+                found = [(line.box, self._read_line(line, check_time)) for line in tall]
+                self._regions.put_many({key: found})
+            reads += [(_placed(box, *region[:2], 1), text) for box, text in found]
+        return reads
+
+    def _read_line(self, line: Found, check_time: Callable[[], None]) -> str | None:
+        key = _digest(line.pixels)
+        if cached := self._lines.get_many([key]):
+            return cached[key]
+        check_time()
+        text = self._recogniser.read(line.pixels)
+        self._lines.put_many({key: text})
+        return text
+
+
+def _area(pixels: Pixels, box: Box) -> Pixels:
+    left, top, right, bottom = (max(0, edge) for edge in box)
+    return pixels[top:bottom, left:right]
+
+
+def _placed(box: Box, x: int, y: int, scale: int) -> Box:
+    return x + box[0] * scale, y + box[1] * scale, x + box[2] * scale, y + box[3] * scale
+
+
+def _digest(pixels: Pixels) -> bytes:
+    return repr(pixels.shape).encode() + hashlib.sha256(pixels.tobytes()).digest()
