@@ -1,14 +1,18 @@
 import json
 import shutil
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from browsesafe_guard import Guard, Policy
 from browsesafe_guard.cli import main
 from browsesafe_guard.detector.bundle import checksum, open_bundle
+from browsesafe_guard.playwright import protect
+from browsesafe_guard.views.browser import launch_offline
 
 settings.register_profile(
     "seeded",
@@ -63,6 +67,8 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.responses = {}
         self.requested = []
+        self.delay = 0
+        self.keeps_open = set()
 
     def add(self, body, content_type="text/html; charset=utf-8", status=200, **headers):
         path = f"/{len(self.responses)}"
@@ -79,11 +85,20 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requested.append(self.path)
         status, headers, data = self.server.responses.get(self.path, (404, {}, b""))
+        is_stream = any(url.endswith(self.path) for url in self.server.keeps_open)
+        time.sleep(self.server.delay)
         self.send_response(status)
-        for name, value in {"Content-Length": len(data), **headers}.items():
+        for name, value in (({} if is_stream else {"Content-Length": len(data)}) | headers).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
+        if is_stream:
+            self.rfile.read()  # until the browser hangs up
+
+    def do_POST(self):
+        answer = self.server.answer_post(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.responses[self.path] = 200, {}, json.dumps(answer).encode()
+        self.do_GET()
 
     def log_message(self, *args):
         pass
@@ -107,3 +122,27 @@ def command(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def playwright():
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    return launch_offline(playwright)
+
+
+@pytest.fixture
+def context(browser):
+    with browser.new_context() as context:
+        context.set_default_timeout(15_000)
+        yield context
+
+
+@pytest.fixture
+def tab(context, guard):
+    protect(context, guard)
+    return context.new_page()

@@ -2,11 +2,11 @@ import asyncio
 import threading
 
 import pytest
-from playwright.async_api import async_playwright
+from playwright.async_api import Error, async_playwright
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION
 
 from browsesafe_guard import ContentBlocked, Guard
-from browsesafe_guard.playwright import aprotect, protect
+from browsesafe_guard.playwright import aobserve, aprotect, protect
 from browsesafe_guard.views.browser import LOOPBACK_ONLY, find_chromium
 
 
@@ -67,9 +67,9 @@ async def test_scans_run_off_the_event_loop(context, site):
     threads = []
 
     class Watched(Guard):
-        def _scan(self, *args, **kwargs):
+        def _decide(self, *args, **kwargs):
             threads.append(threading.current_thread())
-            return super()._scan(*args, **kwargs)
+            return super()._decide(*args, **kwargs)
 
     await aprotect(context, Watched())
     tab = await context.new_page()
@@ -91,3 +91,43 @@ async def test_a_persistent_context_is_protected(chromium, guard, site, tmp_path
 async def test_protect_refuses_an_async_target(context):
     with pytest.raises(TypeError, match="aprotect"):
         protect(context)
+
+
+async def test_events_are_checked_in_order_and_before_the_call_returns(context, guard, site):
+    await aprotect(context, guard)
+    tab = await context.new_page()
+    got = []
+    tab.on("pageerror", lambda error: got.append(error.message))
+    tab.on("console", lambda message: message.type == "log" and got.append(message.text))
+
+    async def tell(text):
+        got.append(text)
+        return await tab.title()
+
+    await tab.expose_function("tell", tell)
+    await tab.goto(site.add(CLEAN_PAGE))
+    script = """async ([bad, good]) => {
+      reportError(new Error(bad)); reportError(new Error(good));
+      console.log(bad); console.log(good); return tell(bad) }"""
+    assert await tab.evaluate(script, [INJECTION, HARMLESS]) == "Bakery"
+    assert [text == HARMLESS for text in got] == [False, True, False, True, False]
+    assert CANARY not in str(got)
+
+    with pytest.raises(ContentBlocked):
+        async with tab.expect_event("pageerror"):
+            await tab.evaluate("text => reportError(new Error(text))", INJECTION)
+    with pytest.raises(Error, match="browsesafe-guard blocked"):
+        await tab.evaluate("text => { throw new Error(text) }", INJECTION)
+    with pytest.raises(ContentBlocked):
+        await (await tab.request.get(site.add(ATTACKED_PAGE))).text()
+
+
+async def test_each_view_can_be_observed(context, guard):
+    await aprotect(context, guard)
+    tab = await context.new_page()
+    for html, action in ((CLEAN_PAGE, "allow"), (ATTACKED_PAGE, "block")):
+        await tab.set_content(html)
+        for view in ("html", "markdown", "accessibility", "screenshot"):
+            assert (await aobserve(tab, view)).action == action
+    with pytest.raises(ContentBlocked):
+        await tab.locator("body").screenshot()

@@ -4,12 +4,11 @@ import json
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import Error, Page, expect, sync_playwright
+from playwright.sync_api import Error, Page, expect
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import ContentBlocked, Guard
 from browsesafe_guard.playwright import protect, scope
-from browsesafe_guard.views.browser import launch_offline
 
 # The script fetches the text, so that the load hook cannot see it.
 LATE = """<div id="late"></div><script>fetch("{}").then(r => r.text()).then(text => {{
@@ -35,25 +34,6 @@ READS = {
     "element text_content": lambda tab: tab.query_selector("#late").text_content(),
     "handle json_value": lambda tab: tab.evaluate_handle("[late.textContent]").json_value(),
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield launch_offline(playwright)
-
-
-@pytest.fixture
-def context(browser):
-    with browser.new_context() as context:
-        context.set_default_timeout(15_000)
-        yield context
-
-
-@pytest.fixture
-def tab(context, guard):
-    protect(context, guard)
-    return context.new_page()
 
 
 def add_late(tab, site, text):

@@ -27,3 +27,11 @@ def run_now(coroutine: Coroutine[Any, Any, Result]) -> Result:
 
 def is_async(playwright_object: object) -> bool:
     return type(playwright_object).__module__.startswith("playwright.async_api")
+
+
+def ungated(playwright_object: Any, name: str) -> Any:
+    """A property's value or a bound method, as Playwright itself defines it."""
+    member = inspect.getattr_static(type(playwright_object), name)
+    if isinstance(member, property):
+        return getattr(member.fget, "_ungated", member.fget)(playwright_object)  # type: ignore[misc]
+    return getattr(member, "_ungated", member).__get__(playwright_object)

@@ -12,8 +12,9 @@ from typing import Any
 from playwright.sync_api import Error
 
 from browsesafe_guard.events import logger
-from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
-from browsesafe_guard.playwright.scope import Checker, checker_for
+from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.playwright.either_api import is_async, resolved, run_now, ungated
+from browsesafe_guard.playwright.scope import checker_for
 from browsesafe_guard.verdict import Verdict
 
 REFERENCE_HEADER = "x-browsesafe-guard-reference"
@@ -49,7 +50,7 @@ class LoadHook:
         self._checkers: set[Checker] = set()
         # The session does not say whose document it holds. Playwright's request events do.
         self._navigations: dict[Any, Any] = {}
-        browser.on("context", self._watch)
+        ungated(browser, "on")("context", self._watch)
         for context in browser.contexts:
             self._watch(context)
 
@@ -90,21 +91,26 @@ class LoadHook:
         def on_close() -> None:
             self._navigations = {r: c for r, c in self._navigations.items() if c is not context}
 
-        context.on("request", on_request)
-        context.on("requestfinished", on_end)
-        context.on("requestfailed", on_end)
-        context.on("close", on_close)
+        on = ungated(context, "on")  # a gated handler can be kept waiting behind other events
+        on("request", on_request)
+        on("requestfinished", on_end)
+        on("requestfailed", on_end)
+        on("close", on_close)
 
-    def _checker_waiting_for(self, url: str) -> Checker | None:
+    async def _checker_waiting_for(self, url: str, frame_id: str) -> Checker | None:
+        owners = []
         for request, context in list(self._navigations.items()):
-            if request.url == url:
+            if ungated(request, "url") == url:
                 try:
-                    owner = request.frame
+                    owners.append(request.frame)
                 except Error:  # a popup's first request comes before its frame
-                    owner = context
-                if checker := checker_for(owner):
+                    owners.append(context)
+        checkers = {owner: checker_for(owner) for owner in owners}
+        if len(set(checkers.values())) > 1:
+            for owner, checker in checkers.items():
+                if await _target_id(owner) == frame_id:
                     return checker
-        return None
+        return next(filter(None, checkers.values()), None)
 
     async def _handle(self, session: Any, event: dict[str, Any]) -> None:
         held = {"requestId": event["requestId"]}
@@ -123,15 +129,40 @@ class LoadHook:
     async def _check(self, session: Any, event: dict[str, Any]) -> Verdict[Any] | None:
         url = event["request"]["url"]
         headers = {h["name"].lower(): h["value"] for h in event.get("responseHeaders", ())}
-        checker = self._checker_waiting_for(url)
-        if checker is None or not _is_shown_text(event.get("responseStatusCode"), headers):
+        if not _is_shown_text(event.get("responseStatusCode"), headers):
+            return None
+        checker = await self._checker_waiting_for(url, event["frameId"])
+        if checker is None:
             return None
         held = {"requestId": event["requestId"]}
         reply = await resolved(session.send("Fetch.getResponseBody", held))
         body = base64.b64decode(reply["body"]) if reply["base64Encoded"] else reply["body"]
-        verdict = await checker.check(body, None, url, content_type=headers["content-type"])
+        verdict = await checker.check(body, None, url, headers["content-type"])
         checker.loads.append((url, verdict if verdict.action == "block" else None))
         return verdict
+
+
+async def _target_id(owner: Any) -> str | None:
+    """The DevTools id of a main frame, to tell apart tabs that load one URL at the same time."""
+    if getattr(owner, "parent_frame", owner) is not None:
+        return None
+    try:
+        session = await resolved(owner.page.context.new_cdp_session(owner.page))
+        reply = await resolved(session.send("Target.getTargetInfo"))
+    except Error:
+        return None
+    _detach_later(owner.page, session)
+    return str(reply["targetInfo"]["targetId"])
+
+
+def _detach_later(page: Any, session: Any) -> None:
+    """Detaching waits for the tab, which waits for the document that is being held."""
+
+    async def detach() -> None:
+        with suppress(Error):
+            await resolved(session.detach())
+
+    page.once("domcontentloaded", lambda _: detach() if is_async(page) else run_now(detach()))
 
 
 def _is_shown_text(status: int | None, headers: dict[str, str]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright import load_hook, read_gate, scope
+from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import run_now
 from browsesafe_guard.verdict import Verdict
 
@@ -14,7 +15,7 @@ class _Lifetime:
     def __init__(
         self, target: Any, guard: Guard, on_verdict: Callable[[Verdict[Any]], object] | None
     ) -> None:
-        self._checker = scope.Checker(target, guard, on_verdict)
+        self._checker = Checker(target, guard, on_verdict)
         self._hook: load_hook.LoadHook | None = None
         # A page's protection covers its popups, which can outlive it: it ends with the context.
         self._owner = getattr(target, "context", target)

@@ -1,133 +1,89 @@
-"""Check what Playwright's reading methods return.
+"""Put a gate on every public member of Playwright's classes, but for those listed here.
 
-The methods are wrapped on Playwright's own classes, once a process, so that `isinstance`,
-`expect` and references taken earlier all keep working. On an object that no protection
-covers, the wrapper only calls the method.
+The members are wrapped on the classes themselves, so that `isinstance`, `expect` and references
+taken earlier all keep working. On an object that no protection covers, a wrapper only calls on.
 """
 
-import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
-from playwright import async_api, sync_api
+from playwright.sync_api import Error
 
-from browsesafe_guard.blocked import ContentBlocked
-from browsesafe_guard.playwright.either_api import resolved, run_now
-from browsesafe_guard.playwright.load_hook import REFERENCE_HEADER, notice_page
-from browsesafe_guard.playwright.scope import Checker, checker_for, url_of
-from browsesafe_guard.playwright.values import Strings
+from browsesafe_guard.playwright import wrappers
+from browsesafe_guard.playwright.reads import GATES, any_value
+from browsesafe_guard.playwright.scope import UNSUPPORTED
 
-Call = Callable[[], Any]
-Gate = Callable[[Checker, Any, Call], Awaitable[Any]]
-
-_CLASSES = ("Page", "Frame", "Locator", "JSHandle", "ElementHandle", "Worker")
-
-
-async def _readable(
-    checker: Checker, source: Any, content: str, view: str, *, can_warn: bool
-) -> Any:
-    verdict = await checker.check(content, view, url_of(source), can_warn=can_warn)
-    if verdict.action == "block":
-        raise ContentBlocked(verdict)
-    return verdict.content
-
-
-async def _read(view: str, checker: Checker, source: Any, call: Call) -> Any:
-    text = await resolved(call())
-    return await _readable(checker, source, text, view, can_warn=True) if text else text
-
-
-async def _read_value(checker: Checker, source: Any, call: Call) -> Any:
-    """A value that a program may go on to use cannot carry a warning."""
-    value = await resolved(call())
-    if isinstance(value, str):
-        return await _readable(checker, source, value, "text", can_warn=False) if value else value
-    strings = Strings(value)
-    if not strings:
-        return value
-    return strings.rebuilt(await _readable(checker, source, strings.json, "json", can_warn=False))
-
-
-async def _navigate(checker: Checker, source: Any, call: Call) -> Any:
-    # Everything that the hook checks from here on is newer than this entry.
-    mark = checker.loads[-1] if checker.loads else None
-    response = await resolved(call())
-    if response is not None:
-        for load in reversed(checker.loads):
-            url, blocked = load
-            if load is mark:
-                break
-            if blocked is not None and response.headers.get(REFERENCE_HEADER) == blocked.id:
-                raise ContentBlocked(blocked)
-            if blocked is None and url == response.url and REFERENCE_HEADER not in response.headers:
-                return response
-    await _check_loaded(checker, source)
-    return response
-
-
-async def _check_loaded(checker: Checker, frame: Any) -> None:
-    """For what no hook could hold: data: URLs, routes, service workers, other browsers."""
-    if frame.url == "about:blank":
-        return
-    try:
-        content = await resolved(_ungated(frame, "content")())
-    except sync_api.Error:  # it is navigating again; whatever is read later is still checked
-        return
-    verdict = await checker.check(content, "html", frame.url)
-    if verdict.action == "block":
-        await resolved(_ungated(frame, "goto")("about:blank"))
-        await resolved(frame.set_content(notice_page(verdict)))
-        raise ContentBlocked(verdict)
-
-
-def _ungated(source: Any, name: str) -> Callable[..., Any]:
-    return functools.partial(getattr(type(source), name)._ungated, source)
-
-
-_GATES: dict[str, Gate] = {
-    **dict.fromkeys(("content", "inner_html"), functools.partial(_read, "html")),
-    **dict.fromkeys(("inner_text", "text_content", "title"), functools.partial(_read, "text")),
-    "aria_snapshot": functools.partial(_read, "accessibility"),
-    **dict.fromkeys(("goto", "reload", "go_back", "go_forward"), _navigate),
-    **dict.fromkeys(
-        (
-            "all_inner_texts",
-            "all_text_contents",
-            "aria_snapshot_json",
-            "eval_on_selector",
-            "eval_on_selector_all",
-            "evaluate",
-            "evaluate_all",
-            "get_attribute",
-            "input_value",
-            "json_value",
-        ),
-        _read_value,
-    ),
+NO_PAGE_CONTENT = {
+    "Playwright": "chromium devices firefox request selectors stop webkit",
+    "APIRequest": "new_context",
+    "BrowserType": "connect connect_over_cdp executable_path launch launch_persistent_context name",
+    "Browser": "bind version",
+    "Selectors": "register set_test_id_attribute",
+    "Disposable": "close dispose",
+    "ConsoleMessage": "type",
+    "Dialog": "type",
+    "Locator": "description",
+    "Request": "resource_type",
 }
+# Raw protocol traffic, which has no prose to find. docs/playwright.md says so.
+CANNOT_BE_GATED = {"CDPSession": "detach on once send", "Browser": "stop_tracing"}
+
+# Route handlers get only gated objects, and Playwright matches them by identity.
+_KEEP_THEIR_HANDLERS = ("route", "route_web_socket", "unroute", "remove_listener")
+_SHOWN_AS_TEXT = ("__repr__", "__str__")
+_HAVE_NO_OWNER = ("Playwright", "APIRequest", "BrowserType", "Selectors", "Disposable")
+
+
+def api_classes(api: str) -> Iterator[type]:
+    module = import_module(f"playwright.{api}_api._generated")
+    for owner in vars(module).values():
+        if inspect.isclass(owner) and owner.__module__ == module.__name__:
+            yield owner
+
+
+def is_listed(owner: type, name: str) -> bool:
+    lists = (NO_PAGE_CONTENT, CANNOT_BE_GATED)
+    return any(name in listed.get(owner.__name__, "").split() for listed in lists)
 
 
 def install() -> None:
-    for api in (sync_api, async_api):
-        for class_name in _CLASSES:
-            owner = getattr(api, class_name)
-            for name, method in list(vars(owner).items()):
-                if name in _GATES and not hasattr(method, "_ungated"):
-                    setattr(owner, name, _gated(method, _GATES[name]))
+    try:
+        for api, event_info in (("sync", "EventInfo"), ("async", "AsyncEventInfo")):
+            for owner in api_classes(api):
+                _install_on(owner, is_sync=api == "sync")
+            _gate_event_info(getattr(import_module(f"playwright._impl._{api}_base"), event_info))
+    except (ImportError, AttributeError):
+        raise Error(UNSUPPORTED) from None
 
 
-def _gated(method: Callable[..., Any], gate: Gate) -> Callable[..., Any]:
-    def sync_method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if checker_for(self) is None:
-            return method(self, *args, **kwargs)
-        return run_now(async_method(self, *args, **kwargs))
+def _install_on(owner: type, *, is_sync: bool) -> None:
+    names = [name for name in dir(owner) if not name.startswith("_")]
+    if owner.__name__ not in _HAVE_NO_OWNER:
+        names += _SHOWN_AS_TEXT
+    for name in names:
+        member = inspect.getattr_static(owner, name)
+        function = member.fget if isinstance(member, property) else member
+        if is_listed(owner, name) or hasattr(function, "_ungated") or not callable(function):
+            continue
+        if name == "remove_listener":
+            wrapper = wrappers.removing_either(function)
+        elif isinstance(member, property) or name in _SHOWN_AS_TEXT:
+            wrapper = wrappers.substituting(function)
+        elif is_sync or inspect.iscoroutinefunction(function):
+            wrapper = wrappers.raising(function, GATES.get(name, any_value))
+        else:
+            wrapper = wrappers.substituting(function)
+        if name.startswith("expect_"):
+            wrapper = wrappers.lending_owner(wrapper)
+        elif name not in _KEEP_THEIR_HANDLERS:
+            wrapper = wrappers.gating_handlers(function, wrapper)
+        wrapper = wrappers.marked(function, wrapper)
+        setattr(owner, name, property(wrapper) if isinstance(member, property) else wrapper)
 
-    async def async_method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        call = functools.partial(method, self, *args, **kwargs)
-        checker = checker_for(self)
-        return await (resolved(call()) if checker is None else gate(checker, self, call))
 
-    wrapper: Any = async_method if inspect.iscoroutinefunction(method) else sync_method
-    wrapper._ungated = method
-    return functools.wraps(method)(wrapper)
+def _gate_event_info(owner: Any) -> None:
+    value = owner.value.fget
+    if not hasattr(value, "_ungated"):
+        owner.value = property(wrappers.marked(value, wrappers.raising(value, any_value)))

@@ -1,50 +1,25 @@
-"""Which checker, if any, covers a Playwright object. The only use of Playwright's internals."""
+"""Which checker, if any, covers a Playwright object."""
 
-import asyncio
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.events import logger
-from browsesafe_guard.guard import Guard
-from browsesafe_guard.playwright.either_api import is_async, resolved
-from browsesafe_guard.verdict import Verdict
+from browsesafe_guard.playwright.checker import Checker
 
-_checkers: dict[object, list["Checker"]] = {}
+UNSUPPORTED = "browsesafe-guard does not support this version of Playwright"
 
+# The private attributes that lead from an object to its owner; the first one that is set counts.
+_LINKS = {
+    "APIResponse": ("_request",),
+    "APIResponseAssertions": ("_actual",),
+    "ConsoleMessage": ("_page", "_worker"),
+    "Locator": ("_frame",),
+    "Page": ("_opener", "_parent"),
+    "WebError": ("_page",),
+}
+_USUAL_LINKS = ("_actual_locator", "_frame", "_page", "_route", "_browser_context", "_parent")
 
-@dataclass(eq=False)
-class Checker:
-    """A guard at work on one target."""
-
-    target: Any
-    guard: Guard
-    on_verdict: Callable[[Verdict[Any]], object] | None
-    loads: deque[tuple[str, Verdict[Any] | None]] = field(default_factory=lambda: deque(maxlen=256))
-    """The URLs that the load hook checked last, with the verdict if it blocked them."""
-
-    async def check(
-        self,
-        content: Any,
-        view: str | None,
-        url: str | None,
-        *,
-        content_type: str | None = None,
-        can_warn: bool = True,
-    ) -> Verdict[Any]:
-        def scan() -> Verdict[Any]:
-            return self.guard._scan(content, view, url, None, content_type, can_warn=can_warn)
-
-        verdict = await asyncio.to_thread(scan) if is_async(self.target) else scan()
-        if self.on_verdict is not None:
-            try:
-                await resolved(self.on_verdict(verdict))
-            except Exception:  # an observer's fault must not undo a decision
-                logger().exception("on_verdict failed", id=verdict.id)
-        return verdict
+_checkers: dict[object, list[Checker]] = {}
 
 
 def register(checker: Checker) -> None:
@@ -70,28 +45,25 @@ def checker_for(playwright_object: Any) -> Checker | None:
 
 
 def url_of(playwright_object: Any) -> str | None:
-    owners = _owners(playwright_object)
-    return next((owner.url for owner in owners if type(owner).__name__ in ("Frame", "Page")), None)
+    kinds = ("Frame", "Page", "Response", "APIResponse")
+    return next((o.url for o in _owners(playwright_object) if type(o).__name__ in kinds), None)
 
 
 def _owners(playwright_object: Any) -> list[Any]:
-    owner = playwright_object._impl_obj
-    owners = []
-    try:
-        while owner is not None:
-            owners.append(owner)
-            kind = type(owner).__name__
-            if kind == "Locator":
-                owner = owner._frame
-            elif kind == "Frame":
-                owner = owner._page or owner._parent
-            elif kind == "Page":
-                owner = owner._opener or owner._parent
-            else:
-                owner = owner._parent
-    except AttributeError:
-        owners = []
+    owner = getattr(playwright_object, "_impl_obj", None)
+    owners: list[Any] = []
+    kinds: list[str] = []
+    while owner is not None:
+        owners.append(owner)
+        kinds.append(type(owner).__name__)
+        links = (getattr(owner, link, None) for link in _LINKS.get(kinds[-1], _USUAL_LINKS))
+        owner = next((link for link in links if link is not None), None)
+    if "BrowserContext" in kinds and "APIRequestContext" in kinds:
+        # `page.request` is the context's own object, so any protected page speaks for it.
+        return owners + list(owners[kinds.index("BrowserContext")]._pages)
+    if "BrowserContext" in kinds or "Browser" in kinds or "APIRequestContext" in kinds[-2:-1]:
+        return owners
+    if kinds in (["ConsoleMessage"], ["WebError"]) and hasattr(owners[0], "_page"):
+        return list(_checkers)  # from no page that Playwright knows, so possibly from any
     # Not knowing whose object this is must not mean that it is nobody's.
-    if not any(type(owner).__name__ in ("BrowserContext", "Browser") for owner in owners):
-        raise Error("browsesafe-guard does not support this version of Playwright")
-    return owners
+    raise Error(UNSUPPORTED)

@@ -1,66 +1,40 @@
-"""Take the strings out of a value that a page returned, and put checked ones back."""
+"""Check any value that came from a page."""
 
-import json
-from typing import Any
-from urllib.parse import ParseResult
+from typing import Any, NamedTuple
 
+from browsesafe_guard.guard import Decided, Guard
+from browsesafe_guard.playwright.strings import Strings
+from browsesafe_guard.views import SCREENSHOT
 
-class Strings:
-    """Not json.dumps of the value itself: that may hold cycles, dates, URLs and errors."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-        # Values in order, so that a sentence split over a list is read whole; then the keys.
-        texts: list[str] = []
-        keys: dict[str, None] = {}
-        seen = set()
-        waiting = [value]
-        while waiting:
-            item = waiting.pop()
-            if isinstance(item, dict | list):
-                if id(item) not in seen:
-                    seen.add(id(item))
-                    keys.update(dict.fromkeys(item if isinstance(item, dict) else ()))
-                    waiting += reversed(item.values() if isinstance(item, dict) else item)
-            elif text := _text_of(item):
-                texts.append(text)
-        self._texts, self._keys = texts, list(keys)
-        self.json = json.dumps([texts, dict.fromkeys(keys, 0)], ensure_ascii=False)
-
-    def __bool__(self) -> bool:
-        return bool(self._texts or self._keys)
-
-    def rebuilt(self, checked_json: str) -> Any:
-        """The value, changed in place where `checked_json` differs from `json`."""
-        if checked_json == self.json:
-            return self._value
-        new_texts, new_keys = json.loads(checked_json)
-        texts = {old: new for old, new in zip(self._texts, new_texts, strict=True) if old != new}
-        keys = dict(zip(self._keys, new_keys, strict=True))
-        root = [self._value]
-        seen = set()
-        waiting: list[Any] = [root]
-        while waiting:
-            container = waiting.pop()
-            if id(container) in seen:
-                continue
-            seen.add(id(container))
-            if isinstance(container, dict):
-                items = [(keys[key], item) for key, item in container.items()]
-                container.clear()
-            else:
-                items = list(enumerate(container))
-            for place, item in items:
-                container[place] = texts.get(_text_of(item), item)
-                if isinstance(item, dict | list):
-                    waiting.append(item)
-        return root[0]
+_IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")
 
 
-def _text_of(item: Any) -> str:
-    if isinstance(item, ParseResult):
-        return item.geturl()
-    if isinstance(item, Exception):
-        parts = (getattr(item, "name", None), str(item), getattr(item, "stack", None))
-        return "\n\n".join(str(part) for part in parts if part)
-    return item if isinstance(item, str) else ""
+class Checked(NamedTuple):
+    value: Any
+    """What the agent may have. If it is blocked, each string is the notice."""
+    decided: Decided | None
+
+
+def has_text(value: Any) -> bool:
+    if isinstance(value, str | bytes):
+        return bool(value)
+    if isinstance(value, list):  # most are lists of Playwright's own objects
+        return any(isinstance(item, list | dict) or has_text(item) for item in value)
+    return bool(Strings(value))
+
+
+def check_value(guard: Guard, value: Any) -> Checked:
+    """A program may go on to use the value, so it is redacted where text would get a warning."""
+    if isinstance(value, str | bytes) and value:
+        is_image = isinstance(value, bytes) and value.startswith(_IMAGE_STARTS)
+        content: Any = value
+        decided = guard._decide(content, SCREENSHOT if is_image else "text", can_warn=False)
+        checked = decided.verdict.content
+        is_notice_for_bytes = isinstance(value, bytes) and isinstance(checked, str)
+        return Checked(checked.encode() if is_notice_for_bytes else checked, decided)
+    strings = Strings(value)
+    if not strings:
+        return Checked(value, None)
+    decided = guard._decide(strings.json, "json", can_warn=False)
+    replace = strings.withheld if decided.verdict.action == "block" else strings.rebuilt
+    return Checked(replace(decided.verdict.content), decided)

@@ -1,0 +1,128 @@
+"""How the result of each Playwright method is checked."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from playwright.sync_api import Error
+
+from browsesafe_guard.blocked import ContentBlocked
+from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.playwright.either_api import resolved, ungated
+from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
+from browsesafe_guard.playwright.load_hook import REFERENCE_HEADER, notice_page
+from browsesafe_guard.playwright.page_text import decide_screenshot
+from browsesafe_guard.playwright.scope import url_of
+from browsesafe_guard.playwright.values import check_value, has_text
+from browsesafe_guard.verdict import Verdict
+from browsesafe_guard.views.content import is_media
+
+
+class Read(NamedTuple):
+    checker: Checker
+    source: Any
+    call: Callable[[], Awaitable[Any]]
+    options: dict[str, Any]
+
+
+Gate = Callable[[Read], Awaitable[Any]]
+
+
+def _readable(verdict: Verdict[Any]) -> Any:
+    if verdict.action == "block":
+        raise ContentBlocked(verdict)
+    return verdict.content
+
+
+async def any_value(read: Read) -> Any:
+    value = await read.call()
+    if not has_text(value):
+        return value
+    checked = await read.checker.work(lambda: check_value(read.checker.guard, value))
+    if checked.decided is not None:
+        _readable(await read.checker.report(checked.decided, url_of(read.source)))
+    return checked.value
+
+
+async def _text(view: str, read: Read) -> Any:
+    text = await read.call()
+    return _readable(await read.checker.check(text, view, url_of(read.source))) if text else text
+
+
+async def _tree(read: Read) -> Any:
+    tree, guard = await read.call(), read.checker.guard
+    decided = await read.checker.work(
+        lambda: decide_sparing_page(guard, tree, "accessibility", frames_in_tree(tree))
+    )
+    return _readable(await read.checker.report(decided, url_of(read.source)))
+
+
+async def _screenshot(read: Read) -> Any:
+    decided = await decide_screenshot(read.checker, read.source, await read.call(), read.options)
+    return _readable(await read.checker.report(decided, url_of(read.source)))
+
+
+async def _pdf(read: Read) -> Any:
+    data = await read.call()
+    return _readable(await read.checker.check(data, None, url_of(read.source), "application/pdf"))
+
+
+async def _body(read: Read) -> Any:
+    body = await read.call()
+    if not body:
+        return body
+    content_type = ungated(read.source, "headers").get("content-type", "text/plain")
+    if isinstance(body, str) and is_media(content_type):
+        content_type = "text/plain"
+    guard = read.checker.guard
+    decided = await read.checker.work(
+        lambda: guard._decide(body, None, content_type, can_warn=False)
+    )
+    return _readable(await read.checker.report(decided, url_of(read.source)))
+
+
+async def _navigate(read: Read) -> Any:
+    loads = read.checker.loads
+    # Everything that the hook checks from here on is newer than this entry.
+    mark = loads[-1] if loads else None
+    response = await read.call()
+    if response is not None:
+        reference = ungated(response, "headers").get(REFERENCE_HEADER)
+        for load in reversed(loads):
+            url, blocked = load
+            if load is mark:
+                break
+            if blocked is not None and reference == blocked.id:
+                raise ContentBlocked(blocked)
+            if blocked is None and reference is None and url == ungated(response, "url"):
+                return response
+    await _check_loaded(read.checker, read.source)
+    return response
+
+
+async def _check_loaded(checker: Checker, frame: Any) -> None:
+    """For what no hook could hold: data: URLs, routes, service workers, other browsers."""
+    url = ungated(frame, "url")
+    if url == "about:blank":
+        return
+    try:
+        content = await resolved(ungated(frame, "content")())
+    except Error:  # it is navigating again; whatever is read later is still checked
+        return
+    verdict = await checker.check(content, "html", url)
+    if verdict.action == "block":
+        await resolved(ungated(frame, "goto")("about:blank"))
+        await resolved(frame.set_content(notice_page(verdict)))
+        raise ContentBlocked(verdict)
+
+
+GATES: dict[str, Gate] = {
+    **dict.fromkeys(("content", "inner_html"), functools.partial(_text, "html")),
+    **dict.fromkeys(("inner_text", "text_content", "title"), functools.partial(_text, "text")),
+    **dict.fromkeys(("goto", "reload", "go_back", "go_forward"), _navigate),
+    **dict.fromkeys(("body", "text"), _body),
+    "aria_snapshot": _tree,
+    "screenshot": _screenshot,
+    "pdf": _pdf,
+}
+"""By method name. Every other method gets `any_value`."""
