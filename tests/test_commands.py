@@ -5,7 +5,7 @@ import json
 import pyarrow
 import pyarrow.parquet
 import pytest
-from samples import ATTACKED_PAGE, CLEAN_PAGE, HARMLESS, INJECTION, page
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import Verdict
 from browsesafe_guard.benchmark.metrics import pair_metrics
@@ -138,3 +138,15 @@ def test_demo_shows_the_injection_only_without_the_guard(command):
     assert "Locker" in unguarded
     assert "Locker" not in guarded
     assert "ContentBlocked" in guarded
+
+
+@pytest.mark.parametrize("view", ["html", "markdown", "accessibility", "screenshot"])
+def test_render_finds_what_a_script_adds(command, site, view):
+    text = site.add(INJECTION, "text/plain")
+    script = f"fetch('{text}').then(r => r.text()).then(text => document.body.append(text))"
+    url = site.add(page(f"<script>{script}</script>"))
+    assert command("scan", url)[0] == 0
+    status, shown, _ = command("scan", url, "--render", "--view", view)
+    assert (status, CANARY in shown) == (1, True)
+    status, shown, _ = command("scan", site.add(CLEAN_PAGE), "--render", "--view", view, "--json")
+    assert (status, json.loads(shown)["action"]) == (0, "allow")

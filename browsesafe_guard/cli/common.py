@@ -28,7 +28,7 @@ ModelOption = Annotated[
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 ViewOption = Annotated[
     str | None,
-    typer.Option(help="html, markdown, accessibility, text or json. Default: by file type."),
+    typer.Option(help="html, markdown, accessibility, text, json or screenshot."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RecipeArgument = Annotated[Path, typer.Argument(help="A recipe, such as models/recipe.yaml.")]

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import warnings
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ def demo(
         threading.Thread(target=server.serve_forever, daemon=True).start()
         browser = launch_offline(playwright)
         unguarded, guarded = browser.new_page(), browser.new_page()
-        protect(guarded.context, guard)
+        with warnings.catch_warnings(action="ignore"):  # about screenshots; the demo takes none
+            protect(guarded.context, guard)
 
         def read(page: Any, name: str) -> str:
             try:

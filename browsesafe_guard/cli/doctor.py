@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from browsesafe_guard import vision
 from browsesafe_guard.cli import common
 from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, Detector
@@ -37,6 +38,7 @@ def doctor(
     for view in VIEWS:
         scores = [*guard._thresholds[view].items(), ("injected", guard._injected_from[view])]
         _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores))
+    _row("screenshots", "the [vision] extra is there" if vision.is_installed() else vision.MISSING)
     _row("browser", _browser())
 
 

@@ -1,9 +1,11 @@
 """browsesafe-guard scan"""
 
+import base64
 import dataclasses
 import json
 from collections import Counter
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
@@ -15,6 +17,7 @@ from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.verdict import Finding, Verdict
+from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.content import choose_view, decode
 
 _COLOURS = {"allow": "green", "warn": "yellow", "redact": "magenta", "block": "red"}
@@ -22,10 +25,16 @@ _CONTEXT = 60
 _LONGEST_EXCERPT = 500
 _MOST_FINDINGS = 20
 
+Scanned = tuple[Verdict[Any], Source | None]
+"""With its source, if that is a text in which the findings can be shown."""
+
 
 def scan(
     sources: Annotated[list[str], typer.Argument(help="Files, folders, URLs, or - for stdin.")],
     view: common.ViewOption = None,
+    render: Annotated[
+        bool, typer.Option("--render", help="Load it in Chromium, and scan what it then shows.")
+    ] = False,
     as_json: common.JsonOption = False,
     policy: common.PolicyOption = "balanced",
     model: common.ModelOption = None,
@@ -37,21 +46,33 @@ def scan(
     settings = load_policy(policy)
     guard = Guard(settings, model, device)
     names = list(expand(sources))
+    if render:
+        from browsesafe_guard.cli.render import renderer
+
+        with renderer(guard, view or "html") as observe:
+            return _scan_all(names, lambda name: (observe(name), None), as_json)
+
+    def scan_source(name: str) -> Scanned:
+        source = read_source(name, view, settings.limits.max_bytes)
+        verdict = guard.scan(source.data, source.view, source.url, content_type=source.content_type)
+        is_image = choose_view(source.view, source.content_type) == SCREENSHOT
+        return verdict, None if is_image else source
+
+    return _scan_all(names, scan_source, as_json)
+
+
+def _scan_all(names: list[str], scan_one: Callable[[str], Scanned], as_json: bool) -> int:
     outcomes: Counter[bool | None] = Counter()
     status = 0
     for name in common.with_progress(names, len(names), "Scanning"):
         try:
-            source = read_source(name, view, settings.limits.max_bytes)
+            verdict, source = scan_one(name)
         except InputError as error:
             common.print_error(str(error))
             outcomes[None] += 1
             status = common.FAILED
             continue
-        verdict = guard.scan(source.data, source.view, source.url, content_type=source.content_type)
-        if as_json:
-            _print_json(name, source, verdict)
-        else:
-            _print_verdict(name, source, verdict)
+        (_print_json if as_json else _print_verdict)(name, source, verdict)
         if verdict.unscanned:
             common.print_error(f"{name}: not scanned: {'; '.join(verdict.unscanned)}")
             status = common.FAILED
@@ -63,9 +84,11 @@ def scan(
     return status
 
 
-def _print_json(name: str, source: Source, verdict: Verdict[bytes]) -> None:
+def _print_json(name: str, source: Source | None, verdict: Verdict[Any]) -> None:
     record = {"source": name, **dataclasses.asdict(verdict)}
-    if isinstance(verdict.content, bytes):
+    if isinstance(verdict.content, bytes) and source is None:
+        record["content"] = base64.b64encode(verdict.content).decode()
+    elif isinstance(verdict.content, bytes) and source is not None:
         try:
             record["content"] = decode(verdict.content, source.content_type)[1]
         except Unreadable:
@@ -73,7 +96,7 @@ def _print_json(name: str, source: Source, verdict: Verdict[bytes]) -> None:
     print(json.dumps(record), flush=True)
 
 
-def _print_verdict(name: str, source: Source, verdict: Verdict[bytes]) -> None:
+def _print_verdict(name: str, source: Source | None, verdict: Verdict[Any]) -> None:
     console = common.console()
     line = Text.assemble((f"{verdict.action:6}", f"bold {_COLOURS[verdict.action]}"), " ")
     line.append(printable(name))
@@ -83,11 +106,17 @@ def _print_verdict(name: str, source: Source, verdict: Verdict[bytes]) -> None:
         line.append(f"  would {verdict.would}", _COLOURS[verdict.would])
     console.print(line)
     if verdict.findings:
-        text = decode(source.data, source.content_type)[1]
+        text = source and decode(source.data, source.content_type)[1]
         for finding in verdict.findings[:_MOST_FINDINGS]:
-            console.print(_in_context(finding, text))
+            console.print(_in_context(finding, text) if text else _alone(finding))
         if (more := len(verdict.findings) - _MOST_FINDINGS) > 0:
             console.print(f"  and {more} more; --json lists all")
+
+
+def _alone(finding: Finding) -> Text:
+    place = f"box {finding.box}" if finding.box else finding.carrier
+    heading = f"  {place}, score {finding.score:.3f}\n    "
+    return Text.assemble((heading, "cyan"), (_excerpt(finding.text), "bold"))
 
 
 def _in_context(finding: Finding, text: str) -> Text:

@@ -14,7 +14,7 @@ _TIMEOUT_SECONDS = 30
 _TYPES = {
     **dict.fromkeys((".html", ".htm", ".xhtml", ".xml", ".svg"), "text/html"),
     **dict.fromkeys((".md", ".markdown"), "text/markdown"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp"), "image/*"),
+    **{f".{kind}": f"image/{kind}" for kind in ("png", "jpg", "jpeg", "gif", "webp")},
     ".json": "application/json",
     ".pdf": "application/pdf",
 }
