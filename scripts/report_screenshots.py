@@ -31,7 +31,8 @@ SHOW = """text => {
   const range = document.createRange();
   range.selectNodeContents(at);
   const box = range.getBoundingClientRect();
-  const fits = box.top >= 0 && box.bottom <= innerHeight && box.left >= 0 && box.right <= innerWidth;
+  const fits = box.top >= 0 && box.bottom <= innerHeight
+    && box.left >= 0 && box.right <= innerWidth;
   return fits && box.width > 9 && at.checkVisibility({opacityProperty: true}) ? scrollY : null;
 }"""
 
