@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -75,6 +75,18 @@ def resident_mb() -> float:
     return int(Path("/proc/self/status").read_text().partition("VmRSS:")[2].split()[0]) / 1024
 
 
+def growth(page: Page, origin: str) -> Iterator[str]:
+    """Each page is new, so the caches fill as they would on a long crawl."""
+    start = resident_mb()
+    for number in range(1, NAVIGATIONS + 1):
+        rows = (f"<p>Order {number}-{row} left the depot on Monday.</p>" for row in range(20))
+        Handler.pages["/new"] = "".join(rows)
+        page.goto(f"{origin}/new")
+        page.content()
+        if number % (NAVIGATIONS // 4) == 0:
+            yield f"{resident_mb() - start:.1f}"
+
+
 def main(clean_pages: str, every: str = "7") -> None:
     pages = open_parquet(Path(clean_pages), "html").read(["html"])["html"][:: int(every)]
     Handler.pages = {f"/{number}": html for number, html in enumerate(pages.to_pylist())}
@@ -97,14 +109,8 @@ def main(clean_pages: str, every: str = "7") -> None:
             before, after = map(statistics.median, zip(*pairs, strict=True))
             print(f"{name}, median of {len(pairs)}: {before:.1f} ms, {after:.1f} ms guarded")
 
-        for number in range(NAVIGATIONS + 1):
-            Handler.pages["/new"] = "".join(
-                f"<p>Order {number}-{row} left the depot on Monday.</p>" for row in range(20)
-            )
-            guarded.goto(f"{origin}/new")
-            guarded.content()
-            if number % 250 == 0:
-                print(f"after {number} more navigations: {resident_mb():.0f} MB")
+        for name, page in (("unguarded", plain), ("guarded", guarded)):
+            print(f"{name}, MB gained by each quarter of the crawl:", *growth(page, origin))
         server.shutdown()
 
 
