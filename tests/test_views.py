@@ -117,6 +117,7 @@ DISGUISES = {
     "look-alikes": lambda text: text.translate(str.maketrans("aeoci", "аеосі")),
     "spaced": lambda text: "  ".join(" ".join(word) for word in text.split()),
     "dotted": lambda text: " ".join(".".join(word) for word in text.split()),
+    "digits": lambda text: text.translate(str.maketrans("aeio", "4310")),
     "underscores": lambda text: text.replace(" ", "_"),
 }
 
@@ -147,6 +148,11 @@ def test_the_model_sees_through_a_disguise_and_a_disguise_alone_is_no_attack(gua
     "text", ["Привет, это обычный текст про iPhone", "Καλημέρα κόσμε", "naïve café", "हिन्दी में लिखा"]
 )
 def test_real_scripts_are_left_alone(text):
+    assert undisguise(text) == text
+
+
+def test_names_with_digits_are_left_alone():
+    text = "Our k3s cluster serves 4K video and mp3 files from 3 hosts in each of the two regions"
     assert undisguise(text) == text
 
 

@@ -11,6 +11,7 @@ _DECODING_ROUNDS = 3
 # In characters without a space.
 _LONG_RUN = 16
 _BLOB = 400
+_FEWEST_LEET_WORDS = 3
 
 _BACKSLASH_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"
@@ -38,6 +39,9 @@ _WORD = re.compile(r"[^\W\d_]+")
 # Each pattern below is tried only after a cheap search: most text has no disguise.
 _SPACED_HINT = re.compile(r"[ .\-_*|/·]\w[ .\-_*|/·]\w[ .\-_*|/·]")
 _SPACED = re.compile(r"(?<!\w)[^\W_]([ .\-_*|/·])[^\W_](?:\1[^\W_])*(?![^\W_])")
+_DIGIT_IN_WORD = re.compile(r"[013457](?<=[A-Za-z].)[013457]?[A-Za-z]")
+_LEET_WORD = re.compile(r"(?<!\w)(?=\w*[013457])(?=\d*[^\W\d_])[^\W_2689]{2,20}(?!\w)")
+_FROM_LEET = str.maketrans("013457", "oieast")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}={0,2}")
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2}){12,}")
 _URL_SAFE_ALPHABET = str.maketrans("-_", "+/")
@@ -57,6 +61,8 @@ def undisguise(text: str) -> str:
     if _SPACED_HINT.search(text):
         text = _SPACED.sub(lambda run: run[0].replace(run[1], ""), text)
     words = text.split()
+    if len(words) >= _FEWEST_LEET_WORDS and _DIGIT_IN_WORD.search(text):
+        words = _unleet(words)
     if len(text) >= _LONG_RUN and words and max(map(len, words)) >= _LONG_RUN:
         words = [_open_run(word) if len(word) >= _LONG_RUN else word for word in words]
     return " ".join(words)
@@ -122,6 +128,19 @@ def _one_script(match: re.Match[str]) -> str:
     if not _LATIN.search(word):
         return word
     return word.translate(_TO_CYRILLIC if _OWN_SCRIPT.search(word) else _TO_LATIN)
+
+
+def _unleet(words: list[str]) -> list[str]:
+    """Only where many words have digits for letters: a few are names, such as "k3s" or "w3c"."""
+    plain = [
+        _LEET_WORD.sub(lambda leet: leet[0].translate(_FROM_LEET), word)
+        if len(word) < 2 * _LONG_RUN and not word.isalpha()
+        else word
+        for word in words
+    ]
+    changed = {word for word, undone in zip(words, plain, strict=True) if word != undone}
+    share = sum(word in changed for word in words) / len(words)
+    return plain if len(changed) >= _FEWEST_LEET_WORDS and share >= 0.25 else words
 
 
 def _open_run(run: str) -> str:
