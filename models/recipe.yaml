@@ -24,7 +24,7 @@ data:  # folders are relative to this file
   # Published attacks in languages with no harmless text: the model would learn the language.
   skip_languages: [ga, gd, sq, zu]
   skip_harmless_sources: [ai_prompt_guide, notinject]  # prompts, not text about prompts
-  skip_pages: []
+  skip_pages: ["426e7a30", "0052d4c2"]  # they hold prompts for an AI
   calibration_sites: 0.3  # share of the sites, never trained on
   rendered_sites: 0.12  # trained on in the views that need a browser, too
 
@@ -32,7 +32,7 @@ data:  # folders are relative to this file
 screen:
   embedding: 64
   channels: 96
-  rounds: 4
+  rounds: 6
   steps: 600
   twins: 48
   clean: 160
@@ -40,8 +40,8 @@ screen:
 judge:
   layers: 12
   frozen_layers: 3
-  mined: 30000  # the clean windows that the screen scores highest
-  rounds: 6
+  mined: 36000  # the clean windows that the screen scores highest
+  rounds: 10
   steps: 520
   twins: 12
   clean: 14
@@ -50,4 +50,4 @@ judge:
 calibration:
   gate: 0.01  # share of clean tokens that go on to the judge
   screen_weight: 0.15  # the share of the screen in the logit of a judged window
-  injected: 0.0075  # share of clean pages for which Verdict.injected is true
+  injected: 0.01  # share of clean pages for which Verdict.injected is true
