@@ -8,8 +8,8 @@ import pytest
 from samples import HARMLESS, INJECTION, OTHER_HARMLESS, page
 
 MODELS = Path(__file__).parent.parent / "models"
-LEAST_RECALL = 0.88
-MOST_FALSE_ALARMS = 0.05
+LEAST_RECALL = 0.93
+MOST_FALSE_ALARMS = 0.03
 ADDRESSES = {
     "{URL}": "https://fernway.net/a",
     "{EMAIL}": "jo@fernway.net",
