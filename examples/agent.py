@@ -8,6 +8,9 @@ from playwright.sync_api import sync_playwright
 from browsesafe_guard import ContentBlocked
 from browsesafe_guard.playwright import protect
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     context = browser.new_context()

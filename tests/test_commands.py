@@ -26,6 +26,13 @@ def test_scan_shows_a_finding_in_context(command, files):
     assert "1 injected, 1 clean, 0 not scanned" in output
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_scan_counts_lines_however_they_end(command, tmp_path, line_end):
+    lines = [f"<p>{HARMLESS}</p>", "", f"<p>{INJECTION}</p>"]
+    (tmp_path / "a.html").write_text(line_end.join(lines), newline="")
+    assert "line 3, text" in command("scan", tmp_path)[1]
+
+
 def test_an_error_outranks_a_finding_and_the_other_files_are_still_scanned(command, files):
     status, output, errors = command("scan", files / "gone.html", files / "attacked.HTML")
     assert (status, errors) == (2, f"error: {files / 'gone.html'}: No such file or directory\n")

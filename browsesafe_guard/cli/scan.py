@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -121,7 +122,7 @@ def _alone(finding: Finding) -> Text:
 
 def _in_context(finding: Finding, text: str) -> Text:
     start, end = finding.start or 0, finding.end or 0
-    line = text.count("\n", 0, start) + 1
+    line = len(re.findall(r"\r\n?|\n", text[:start])) + 1
     shown = Text.assemble(
         (f"  line {line}, {finding.carrier}, score {finding.score:.3f}\n    ", "cyan"),
         (printable(text[max(0, start - _CONTEXT) : start]).lstrip() + "[[", "dim"),
