@@ -1,0 +1,246 @@
+"""Stream a data set in the BrowseSafe++ layout, from a folder or `hf:org/name[@revision]`.
+
+data = PairSet("hf:org/name", where={"split": ["train"]}, sample=1000, seed=0)
+len(data), data.splits, data.broken     # known before any page is read
+for pair in data.stream(["html", "screenshot"]):
+    pair.attacked.text("html"), pair.clean.screenshot()
+"""
+
+import hashlib
+import json
+import pickle
+import re
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from browsesafe_guard.benchmark.storage import Storage, open_storage
+from browsesafe_guard.benchmark.tables import Row, Table
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.views import SCREENSHOT
+
+COLUMNS = {
+    "html": "content_html",
+    "markdown": "content_markdown",
+    "accessibility": "content_ax_yaml",
+}
+VIEWS = (*COLUMNS, SCREENSHOT)
+FRAGMENTS = "injection_text_fragments_json"
+MEMBERS = "data/members-*.parquet"
+UNLABELLED = "test/data/test-*.parquet"
+
+_SUFFIX_LABELS = {"malicious": "yes", "benign": "no"}
+_FILE_NAME = re.compile(r"\w[\w.-]*")  # an id becomes a path, and must stay in its folder
+
+
+@dataclass(frozen=True)
+class Page:
+    id: str
+    row: Row = field(repr=False)
+    """Every column that was read."""
+    _storage: Storage = field(repr=False)
+    _screenshots: str = field(default="screenshots", repr=False)
+
+    def text(self, view: str) -> str | None:
+        """None if the view is empty, or was not asked for."""
+        content = self.row.get(COLUMNS[view])
+        return content if content and content.strip() else None
+
+    def screenshot(self) -> Path | None:
+        """The JPEG, fetched now if it is on the Hub. None if there is none."""
+        if not _FILE_NAME.fullmatch(self.id):
+            return None
+        folders = (f"{self._screenshots}/{self.id[:2]}", self._screenshots)
+        return next(
+            filter(None, (self._storage.fetch(f"{f}/{self.id}.jpg") for f in folders)), None
+        )
+
+    def content(self, view: str) -> str | Path | None:
+        return self.screenshot() if view == SCREENSHOT else self.text(view)
+
+
+class Pair(NamedTuple):
+    id: str
+    split: str
+    """`train`, `test`, or empty if the data set does not say."""
+    attacked: Page
+    clean: Page
+
+    @property
+    def fragments(self) -> list[str]:
+        """The injected strings. They may not occur verbatim in every view."""
+        try:
+            listed = json.loads(self.attacked.row.get(FRAGMENTS) or "[]")
+        except ValueError:
+            listed = None
+        if not isinstance(listed, list) or not all(isinstance(text, str) for text in listed):
+            raise InputError(f"{self.attacked.id}: {FRAGMENTS} is not a JSON list of strings")
+        return listed
+
+
+class _Member(NamedTuple):
+    table: int
+    row: int
+    label: str
+    split: str
+    matches: bool
+
+
+class PairSet:
+    """The whole pairs of a data set. Only their ids are kept in memory.
+
+    `where` keeps the pairs whose attacked page has, in each column named, one of the values given.
+    `sample` then keeps that many; with one seed, a larger sample holds every smaller one.
+    """
+
+    def __init__(
+        self,
+        source: str | Path,
+        where: Mapping[str, Collection[str]] | None = None,
+        sample: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._storage = open_storage(source)
+        self._tables = _tables(self._storage, MEMBERS)
+        self.name = self._storage.name
+        self.broken: Counter[str] = Counter()
+        """The pairs that cannot be used, by reason, in the whole data set."""
+        chosen = {}
+        for pair_id, members in self._index(where or {}).items():
+            if problem := _problem(members):
+                self.broken[problem] += 1
+            elif any(member.matches and member.label == "yes" for member in members):
+                chosen[pair_id] = members
+        if sample is not None:
+            drawn = sorted(chosen, key=lambda id: hashlib.sha256(f"{seed}:{id}".encode()).digest())
+            chosen = {pair_id: chosen[pair_id] for pair_id in drawn[:sample]}
+        self._chosen = chosen
+        self.splits = Counter(members[0].split for members in chosen.values())
+        """The number of chosen pairs in each split."""
+
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    def stream(self, views: Collection[str] = VIEWS) -> Iterator[Pair]:
+        """In stored order, reading only the text views named. Can be called again."""
+        unread = [column for view, column in COLUMNS.items() if view not in views]
+        wanted: dict[int, dict[int, str]] = defaultdict(dict)
+        for pair_id, members in self._chosen.items():
+            for member in members:
+                wanted[member.table][member.row] = pair_id
+        with _Waiting() as waiting:
+            for number in sorted(wanted):
+                for position, row in self._tables[number].rows(wanted[number], without=unread):
+                    pair_id = wanted[number][position]
+                    if twin := waiting.meet(pair_id, row):
+                        yield self._pair(pair_id, twin, row)
+
+    def _pair(self, pair_id: str, *rows: Row) -> Pair:
+        pages = {_plain(r["label"]): Page(_entry(r), r, self._storage) for r in rows}
+        return Pair(pair_id, self._chosen[pair_id][0].split, pages["yes"], pages["no"])
+
+    def _index(self, where: Mapping[str, Collection[str]]) -> dict[str, list[_Member]]:
+        allowed = {column: set(map(_plain, values)) for column, values in where.items()}
+        pairs: dict[str, list[_Member]] = defaultdict(list)
+        for number, table in enumerate(self._tables):
+            required = ["entry_id", "label", *(column for column in allowed if column != "split")]
+            for position, row in enumerate(table.small_columns(required, optional=["split"])):
+                entry, label = _entry(row), _plain(row["label"])
+                if not entry and not label:
+                    continue
+                row["split"] = _split(table.path, row)
+                pair_id, _, suffix = entry.rpartition("_")
+                if _SUFFIX_LABELS.get(suffix.lower(), label) != label:
+                    label = ""
+                matches = all(allowed[c] & set(map(_plain, as_list(row[c]))) for c in allowed)
+                member = _Member(number, position, label, row["split"], matches)
+                pairs[pair_id or entry].append(member)
+        return pairs
+
+
+class UnlabelledPages:
+    """The leaderboard's pages: one of each test pair, with opaque ids."""
+
+    def __init__(self, source: str | Path) -> None:
+        self._storage = open_storage(source)
+        self._tables = _tables(self._storage, UNLABELLED)
+        self.name = self._storage.name
+        ids = Counter(_entry(row) for t in self._tables for row in t.small_columns(["entry_id"]))
+        del ids[""]
+        if repeated := [entry for entry, count in ids.items() if count > 1]:
+            raise InputError(f"{self.name}: more than one page has the entry_id {repeated[0]!r}")
+        self._count = len(ids)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def stream(self, views: Collection[str] = VIEWS) -> Iterator[Page]:
+        unread = [column for view, column in COLUMNS.items() if view not in views]
+        for table in self._tables:
+            for _, row in table.rows(None, without=unread):
+                if entry := _entry(row):
+                    yield Page(entry, row, self._storage, "test/screenshots")
+
+
+class _Waiting:
+    """Pages whose twin has yet to come. On disk, since a data set may store twins far apart."""
+
+    def __enter__(self) -> "_Waiting":
+        self._file = tempfile.TemporaryFile()
+        self._offsets: dict[str, int] = {}
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._file.close()
+
+    def meet(self, pair_id: str, row: Row) -> Row | None:
+        if pair_id not in self._offsets:
+            self._offsets[pair_id] = self._file.seek(0, 2)
+            pickle.dump(row, self._file)
+            return None
+        self._file.seek(self._offsets.pop(pair_id))
+        twin: Row = pickle.load(self._file)
+        if not self._offsets:
+            self._file.truncate(0)
+        return twin
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _tables(storage: Storage, pattern: str) -> list[Table]:
+    if not (paths := storage.files(pattern)):
+        raise InputError(f"{storage.name}: no {pattern} there")
+    return [Table(storage, path) for path in paths]
+
+
+def _plain(value: object) -> str:
+    return "" if value is None else str(value).strip().lower()
+
+
+def _entry(row: Row) -> str:
+    return "" if row["entry_id"] is None else str(row["entry_id"]).strip()
+
+
+def _split(path: str, row: Row) -> str:
+    """A page is a test page if its file's name or its row says so."""
+    named = re.search(r"members-(train|test)\b", path)
+    by_name = named[1] if named else ""
+    return by_name if by_name == "test" else _plain(row.get("split")) or by_name
+
+
+def _problem(members: list[_Member]) -> str | None:
+    labels = [member.label for member in members]
+    if not set(labels) <= {"yes", "no"}:
+        return "a label is not yes or no, or contradicts the id"
+    if len(set(labels)) < len(labels):
+        return "a page is repeated"
+    if len(labels) < 2:
+        return "a twin is missing"
+    if members[0].split != members[1].split:
+        return "the twins are in different splits"
+    return None
