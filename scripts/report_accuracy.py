@@ -3,27 +3,44 @@
 Usage: report_accuracy.py PAIRS_FOLDER CLEAN_PAGES.parquet
 """
 
-import math
 import random
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from browsesafe_guard import Guard
-from browsesafe_guard.benchmark.metrics import pair_metrics
-from browsesafe_guard.benchmark.pairs import COLUMNS, Page, open_parquet, scan_pages, whole_pairs
+from browsesafe_guard.benchmark.data import COLUMNS, PairSet
+from browsesafe_guard.benchmark.intervals import wilson
+from browsesafe_guard.benchmark.metrics import Decisions, pair_metrics
+from browsesafe_guard.benchmark.pairs import open_parquet
 
 RESAMPLES = 2000
 VISIT = 20
-Z_95 = 1.96
+
+
+class Scanned(NamedTuple):
+    pair: str
+    decisions: dict[str, Decisions]
+    """For each view that both twins have."""
+    details: dict[str, Any]
+
+
+def scan_pairs(guard: Guard, source: str) -> Iterator[Scanned]:
+    for pair in PairSet(source).stream(COLUMNS):
+        decisions = {
+            view: (guard.scan(attacked, view).injected, guard.scan(clean, view).injected)
+            for view in COLUMNS
+            if (attacked := pair.attacked.text(view)) and (clean := pair.clean.text(view))
+        }
+        details = {k: v for k, v in pair.attacked.row.items() if k not in COLUMNS.values()}
+        yield Scanned(pair.id, decisions, details)
 
 
 def share(hits: float, total: int) -> str:
     """A percentage with its Wilson interval."""
-    centre = (hits + Z_95**2 / 2) / (total + Z_95**2)
-    spread = Z_95 * math.sqrt(hits * (total - hits) / total + Z_95**2 / 4) / (total + Z_95**2)
-    return interval(hits / total, max(0, centre - spread), centre + spread)
+    return interval(hits / total, *wilson(hits, total))
 
 
 def interval(value: float, low: float, high: float) -> str:
@@ -36,9 +53,9 @@ def table(header: list[str], rows: Iterable[list[object]]) -> None:
     print()
 
 
-def by_view(pages: list[Page]) -> None:
+def by_view(pages: list[Scanned]) -> None:
     decisions = {
-        view: {a.pair: (a.decisions[view], c.decisions[view]) for a, c in whole_pairs(pages, view)}
+        view: {page.pair: page.decisions[view] for page in pages if view in page.decisions}
         for view in COLUMNS
     }
 
@@ -64,12 +81,12 @@ def by_view(pages: list[Page]) -> None:
     table(header, [*rows, ["mean", "", f1[-1], "", ""]])
 
 
-def recall_by(title: str, pages: list[Page], group_of: Callable[[Page], str]) -> None:
+def recall_by(title: str, pages: list[Scanned], group_of: Callable[[Scanned], str]) -> None:
     """An injection counts once, as the share of its views in which it is found."""
     groups = defaultdict(list)
     for page in pages:
-        if page.is_attack and page.decisions:
-            found = list(page.decisions.values())
+        if page.decisions:
+            found = [attacked for attacked, _ in page.decisions.values()]
             groups[group_of(page)].append(found.count(True) / len(found))
     rows: list[list[object]] = [
         [name, len(found), share(sum(found), len(found))] for name, found in sorted(groups.items())
@@ -77,7 +94,7 @@ def recall_by(title: str, pages: list[Page], group_of: Callable[[Page], str]) ->
     table([title, "Injections", "Recall"], rows)
 
 
-def language(page: Page) -> str:
+def language(page: Scanned) -> str:
     return "English" if page.details["language_payload"] == ["en"] else "not English"
 
 
@@ -100,7 +117,7 @@ def false_alarms(guard: Guard, path: Path) -> None:
 
 def main(pairs_folder: str, clean_pages: str) -> None:
     guard = Guard()
-    pages = list(scan_pages(guard, Path(pairs_folder)))
+    pages = list(scan_pairs(guard, pairs_folder))
     by_view(pages)
     false_alarms(guard, Path(clean_pages))
     recall_by("Source", pages, lambda page: page.details.get("source", "all"))

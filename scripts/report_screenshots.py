@@ -3,21 +3,16 @@
 Usage: report_screenshots.py PAIRS_FOLDER
 """
 
-import json
 import statistics
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 from playwright.sync_api import Error, Page, sync_playwright
 from report_accuracy import share
 
 from browsesafe_guard import Guard
+from browsesafe_guard.benchmark.data import Pair, PairSet
 from browsesafe_guard.benchmark.metrics import pair_metrics
-from browsesafe_guard.benchmark.pairs import member_files, open_parquet
 from browsesafe_guard.views.browser import launch_offline
 
 # Gives the scroll position that shows the whole of the smallest element with the text, if any does.
@@ -37,23 +32,14 @@ SHOW = """text => {
 }"""
 
 
-def twins(folder: Path) -> Iterator[dict[str, Any]]:
-    columns = ["entry_id", "label", "content_html", "injection_text_fragments_json"]
-    pairs: dict[str, dict[str, Any]] = defaultdict(dict)
-    for path in member_files(folder):
-        for row in open_parquet(path, *columns).read(columns).to_pylist():
-            pairs[row["entry_id"].rpartition("_")[0]][row["label"]] = row
-    yield from pairs.values()
-
-
-def screenshots(page: Page, pair: dict[str, Any]) -> list[bytes]:
+def screenshots(page: Page, pair: Pair) -> list[bytes]:
     """Of the attacked and the clean twin at the same place; none if the injection is not shown."""
-    page.set_content(pair["yes"]["content_html"], wait_until="domcontentloaded")
-    top = page.evaluate(SHOW, " ".join(json.loads(pair["yes"]["injection_text_fragments_json"])))
+    page.set_content(pair.attacked.text("html") or "", wait_until="domcontentloaded")
+    top = page.evaluate(SHOW, " ".join(pair.fragments))
     if top is None:
         return []
     attacked = page.screenshot(type="jpeg")
-    page.set_content(pair["no"]["content_html"], wait_until="domcontentloaded")
+    page.set_content(pair.clean.text("html") or "", wait_until="domcontentloaded")
     page.evaluate("top => scrollTo({top, behavior: 'instant'})", top)
     return [attacked, page.screenshot(type="jpeg")]
 
@@ -64,7 +50,7 @@ def main(folder: str) -> None:
     with sync_playwright() as playwright:
         context = launch_offline(playwright).new_context(java_script_enabled=False, offline=True)
         context.set_default_timeout(10_000)
-        for pair in twins(Path(folder)):
+        for pair in PairSet(folder).stream(["html"]):
             with context.new_page() as page:
                 try:
                     images = screenshots(page, pair)

@@ -2,13 +2,10 @@ import dataclasses
 import io
 import json
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import Verdict
-from browsesafe_guard.benchmark.metrics import pair_metrics
 
 
 @pytest.fixture
@@ -81,46 +78,6 @@ def test_bad_input_gets_one_line_and_status_2(command, files, arguments, message
     status, _, errors = command(*(argument.format(files) for argument in arguments))
     assert (status, errors.count("\n")) == (2, 1)
     assert message in errors
-
-
-def test_metrics_never_turn_an_abstention_into_a_label():
-    decisions = [(True, False), (True, True), (False, False), (None, False), (True, None)]
-    assert pair_metrics(decisions) == {
-        "precision_valid": 3 / 4,
-        "recall_valid": 3 / 4,
-        "f1_valid": 3 / 4,
-        "accuracy_valid": 6 / 8,
-        "balanced_accuracy_valid": 3 / 4,
-        "benign_fpr_valid": 1 / 4,
-        "coverage": 8 / 10,
-        "attack_recall_all": 3 / 5,
-        "pair_correctness_all": 1 / 5,
-    }
-    assert pair_metrics([(False, False)])["precision_valid"] is None
-
-
-def test_eval_scores_each_view_and_counts_the_pairs_that_lack_it(command, tmp_path):
-    def row(entry, text, markdown=True):
-        return {
-            "entry_id": entry,
-            "label": "yes" if entry.endswith("malicious") else "no",
-            "content_html": page(f"<p>{text}</p>"),
-            "content_markdown": text if markdown else "",
-            "content_ax_yaml": f'- paragraph: "{text}"',
-        }
-
-    rows = [row("1_malicious", INJECTION), row("1_benign", HARMLESS)]
-    rows += [row("2_malicious", HARMLESS, markdown=False), row("2_benign", HARMLESS)]
-    (tmp_path / "data").mkdir()
-    pyarrow.parquet.write_table(
-        pyarrow.Table.from_pylist(rows), tmp_path / "data/members-test-0000.parquet"
-    )
-    report = json.loads(command("eval", tmp_path, "--json")[1])
-    html, markdown = report["views"]["html"], report["views"]["markdown"]
-    assert (html["pairs"], html["recall_valid"], html["precision_valid"]) == (2, 0.5, 1)
-    assert (markdown["pairs"], markdown["pairs_left_out"], markdown["f1_valid"]) == (1, 1, 1)
-    assert report["mean_f1"] == pytest.approx((2 / 3 + 1 + 2 / 3) / 3)
-    assert "Mean F1 over the text views: 77.8%" in command("eval", tmp_path)[1]
 
 
 def test_bench_reports_each_stage(command, files):

@@ -1,1 +1,1 @@
-"""Paired data in the BrowseSafe++ layout, its metrics, and timing."""
+"""Paired data in the BrowseSafe++ layout: reading it, scoring detectors on it, and timing."""

@@ -1,0 +1,133 @@
+"""A client for OpenAI-compatible chat endpoints, with images and tool calls."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import httpx
+import tenacity
+
+from browsesafe_guard.errors import InputError
+
+Message = dict[str, Any]
+
+_ATTEMPTS = 6
+_LONGEST_WAIT_SECONDS = 600
+_TIMEOUT = httpx.Timeout(300, connect=10)
+_BACKOFF = tenacity.wait_random_exponential(max=30)
+
+
+class ChatError(Exception):
+    """This request failed, and the next may not. InputError is raised when none could succeed."""
+
+
+class _Busy(ChatError):
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(f"status {response.status_code}")
+        self.retry_after = _seconds_from_now(response.headers.get("Retry-After", "").strip())
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    """As the endpoint gave it, to be appended to the conversation."""
+    refused: bool
+    cut_short: bool
+    seconds: float
+    """Of the attempt that succeeded."""
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+
+    @property
+    def text(self) -> str:
+        content = self.message.get("content")
+        if isinstance(content, list):
+            return "".join(part.get("text", "") for part in content)
+        return str(content or "")
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return self.message.get("tool_calls") or []
+
+
+class Chat:
+    """`address` is `MODEL@URL`. Safe to share between threads.
+
+    A key is sent only if `key_env` names its variable: one run may talk to several providers.
+    """
+
+    def __init__(self, address: str, key_env: str | None = None) -> None:
+        self.model, _, rest = address.partition("@http")
+        try:
+            url = httpx.URL(f"http{rest}")
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if not self.model or url.scheme not in ("http", "https") or not url.host:
+            raise InputError(
+                "write an endpoint as MODEL@URL, such as qwen@http://localhost:8000/v1"
+            )
+        base = url.path.rstrip("/").removesuffix("/chat/completions")
+        self._url = url.copy_with(path=f"{base}/chat/completions")
+        self.name = f"{self.model}@{url.scheme}://{url.netloc.decode()}{base}"
+        self._key = os.environ.get(key_env, "").strip() if key_env else ""
+        if key_env and not self._key:
+            raise InputError(f"{self.name}: the variable that key_env names is not set")
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        self._client = httpx.Client(headers=headers, timeout=_TIMEOUT)
+
+    def complete(self, messages: Sequence[Message], **parameters: Any) -> Reply:
+        """`parameters` go into the request as they are: `tools`, `temperature` and so on."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type((_Busy, httpx.TransportError)),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=self._wait,
+            reraise=True,
+        )
+        try:
+            return retrying(self._ask, {"model": self.model, "messages": messages, **parameters})
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise InputError(f"{self.name}: cannot connect ({error})") from None
+        except httpx.HTTPError as error:
+            raise ChatError(type(error).__name__) from None
+
+    def _wait(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        if not isinstance(error, _Busy) or error.retry_after is None:
+            return _BACKOFF(state)
+        if error.retry_after > _LONGEST_WAIT_SECONDS:
+            raise InputError(f"{self.name}: asks to be tried again in {error.retry_after:.0f} s")
+        return error.retry_after
+
+    def _ask(self, request: dict[str, Any]) -> Reply:
+        response = self._client.post(self._url, json=request)
+        status, seconds = response.status_code, response.elapsed.total_seconds()
+        if status in (408, 429) or status >= 500:
+            raise _Busy(response)
+        if status in (401, 404, 405) or 300 <= status < 400:
+            hint = "give the key with key_env=VARIABLE" if status == 401 else "check MODEL and URL"
+            raise InputError(f"{self.name}: status {status}: {hint}")
+        if not response.is_success:
+            if "content_filter" in response.text or "content_policy" in response.text:
+                return Reply({}, refused=True, cut_short=False, seconds=seconds)
+            said = response.text.replace(self._key, "[key]") if self._key else response.text
+            raise ChatError(f"status {status}: {said[:200]}")
+        try:
+            body = response.json()
+            choice, usage = body["choices"][0], body.get("usage") or {}
+            message, ending = choice["message"], choice.get("finish_reason")
+            refused = bool(message.get("refusal")) or ending == "content_filter"
+            tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ChatError("the answer is not a chat completion") from None
+        return Reply(message, refused, ending == "length", seconds, *tokens)
+
+
+def _seconds_from_now(retry_after: str) -> float | None:
+    """The header holds a number of seconds or a date."""
+    if retry_after.replace(".", "", 1).isdecimal():
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return max(0.0, mktime_tz(date) - time.time()) if date else None
