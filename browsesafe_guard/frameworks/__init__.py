@@ -1,0 +1,1 @@
+"""What the packages in `integrations/` share: the shapes in which frameworks carry content."""

@@ -1,0 +1,39 @@
+"""Check the images in a message, as the model would get them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from browser_use.llm.messages import ContentPartImageParam, ContentPartTextParam
+
+from browsesafe_guard.detector.cache import digest
+from browsesafe_guard.frameworks.checker import Blocked, Checker
+
+
+class Images:
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+        self._origins: dict[bytes, str] = {}
+        """The judge gets the run's screenshots again, without their URLs."""
+
+    def check(self, message: Any, url: str | None, examples: Sequence[object] = ()) -> None:
+        """Changes `message`. The developer's own `examples` are left alone."""
+        if isinstance(message.content, list):
+            message.content = [
+                self._checked(part, url)
+                if isinstance(part, ContentPartImageParam) and part not in examples
+                else part
+                for part in message.content
+            ]
+
+    def _checked(
+        self, part: ContentPartImageParam, url: str | None
+    ) -> ContentPartImageParam | ContentPartTextParam:
+        image = part.image_url
+        key = digest(image.url)
+        if url:
+            self._origins[key] = url
+        try:
+            checked = self._checker.link(image.url, self._origins.get(key))
+        except Blocked as notice:
+            return ContentPartTextParam(text=str(notice))
+        return ContentPartImageParam(image_url=image.model_copy(update={"url": checked}))

@@ -1,0 +1,1 @@
+"""The `browsesafe-guard-mcp` command. It has no Python interface."""
