@@ -1,40 +1,38 @@
 """The one path that every entry point takes: content, passages, scores, policy, verdict."""
 
 import asyncio
+import copy
+import dataclasses
 import os
-import secrets
 import time
-from typing import Any, NamedTuple
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-from browsesafe_guard.content.screenshot import LazyOcr, Screenshot
-from browsesafe_guard.content.text import Text
+from browsesafe_guard.audit.log import AuditLog, as_record
+from browsesafe_guard.conclusion import Decided, conclude
+from browsesafe_guard.content.opening import Opener
 from browsesafe_guard.content.unread import Unread
-from browsesafe_guard.detector.bundle import open_bundle
-from browsesafe_guard.detector.scoring import Detector
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.events import log_decision
-from browsesafe_guard.policy.decide import block_notice, decide, resolve_thresholds
+from browsesafe_guard.policy.decide import Decision, block_notice
+from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy, load_policy
-from browsesafe_guard.reading import Reader, why_unread
+from browsesafe_guard.reading import Reading, why_unread
+from browsesafe_guard.rulebook import Rulebook
 from browsesafe_guard.verdict import Content, Verdict
-from browsesafe_guard.views import SCREENSHOT, VIEWS
+from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.content import choose_view
 from browsesafe_guard.vision.layout import PageText
-
-_ILLEGIBLE = "the image has text that could not be read"
-
-
-class Decided(NamedTuple):
-    verdict: Verdict[Any]
-    view: str
 
 
 class Guard:
     """Scans content and applies a policy. Safe to share between threads and tasks.
 
-    `policy` is a preset's name, a file or a Policy. `model` is a bundle's folder or
-    `hf:org/name[@revision]`. `device` is `auto`, `cpu` or `cuda`. Raises ValueError if any of
-    them cannot be used.
+    `policy` is a preset's name, a file or a Policy. `model` is a bundle's folder,
+    `hf:org/name[@revision]` or the URL of a detector service. `device` is `auto`, `cpu` or
+    `cuda`. `audit` is a file to append a record of each decision to. Raises ValueError if any
+    of them cannot be used.
     """
 
     def __init__(
@@ -42,21 +40,12 @@ class Guard:
         policy: str | os.PathLike[str] | Policy = "balanced",
         model: str | os.PathLike[str] | None = None,
         device: str = "auto",
+        audit: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._policy = load_policy(policy)
-        folder, manifest = open_bundle(model)
-        calibrations = {view: manifest.calibration_for(view) for view in VIEWS}
-        self._injected_from = {view: calibrations[view].injected for view in VIEWS}
-        self._thresholds = {
-            view: resolve_thresholds(self._policy, manifest.name, calibrations[view].threshold)
-            for view in VIEWS
-        }
-        everything = self._policy.judge == "everything"
-        detector = Detector(folder, manifest, device, judge_everything=everything)
-        detector.self_test()
-        lowest = {v: min(self._injected_from[v], *self._thresholds[v].values()) for v in VIEWS}
-        self._reader = Reader(detector, lowest)
-        self._ocr = LazyOcr(detector.provider)
+        settings = load_policy(policy)
+        self._audit = None if audit is None else AuditLog(Path(audit))
+        self._opener = Opener(model, device, settings.judge)
+        self._adopt(settings)
 
     def scan(
         self,
@@ -68,9 +57,7 @@ class Guard:
         content_type: str | None = None,
     ) -> Verdict[Content]:
         """Decide what the agent may read of `content`. Needs a view or a content type."""
-        verdict, view = self._decide(content, view, content_type)
-        log_decision(verdict, view, url, client)
-        return verdict
+        return self._record(self._decide(content, view, Origin(url, client, content_type)))
 
     async def ascan(
         self,
@@ -86,75 +73,85 @@ class Guard:
             lambda: self.scan(content, view, url, client, content_type=content_type)
         )
 
+    def _adopt(self, policy: Policy) -> None:
+        self._rules = Rules(policy)
+        self._reader = self._opener.reader
+        self._book: Rulebook | None = None
+        with suppress(Unreadable):  # a service that is down; the first scan asks it again
+            self._rulebook()
+
+    def _with_policy(self, policy: Policy) -> "Guard":
+        """A guard that shares this one's model, caches and log. Scans under way are untouched."""
+        other = copy.copy(self)
+        other._opener = self._opener.with_judge(policy.judge)
+        other._adopt(policy)
+        return other
+
+    def _rulebook(self) -> Rulebook:
+        manifest, book = self._reader.detector.manifest, self._book
+        if book is None or book.manifest is not manifest:
+            if book is not None:
+                self._reader.forget()  # a service has changed its model
+            self._book = book = Rulebook(self._rules, manifest)
+        return book
+
+    def _record(self, decided: Decided) -> Verdict[Any]:
+        verdict, evidence = decided
+        log_decision(verdict, evidence.view, evidence.origin.url, evidence.origin.client)
+        if self._audit is not None:
+            self._audit.write(as_record(verdict, evidence, self._rules))
+        return verdict
+
     def _decide(
         self,
-        content: Content,
+        content: str | bytes,
         view: str | None,
-        content_type: str | None = None,
+        origin: Origin,
         *,
         can_warn: bool = True,
+        can_redact: bool = True,
         page_text: PageText | None = None,
     ) -> Decided:
-        """`scan` without the log event, which is for the caller to send."""
-        read = self._read(content, view, content_type, page_text)
-        reading = read.reading
-        scored_as = "text" if read.view == SCREENSHOT else read.view
-        would, rule = decide(
-            self._policy,
-            self._thresholds[scored_as],
-            reading.score,
-            unscanned=bool(reading.unscanned),
-            illegible=read.has_illegible_text,
-        )
-        if would == "warn" and not (can_warn and read.can_warn):
-            would = "redact"
-        readable: str | bytes | None = content
-        if would in ("warn", "redact"):
-            readable = read.warned() if would == "warn" else read.redacted()
-        if readable is None:
-            would = "block"
-        action = would if self._policy.enforce else "allow"
-        reference = secrets.token_hex(8)
-        unscanned = reading.unscanned + (_ILLEGIBLE,) * read.has_illegible_text
-        if action == "allow":
-            readable = content
-        elif action == "block":
-            readable = block_notice(rule, reference, unscanned)
-
-        is_found = reading.score is not None and reading.score >= self._injected_from[scored_as]
-        verdict: Verdict[Any] = Verdict(
-            action=action,
-            would=would,
-            injected=is_found or (None if unscanned else False),
-            score=reading.score,
-            findings=read.findings(),
-            content=readable,
-            unscanned=unscanned,
-            rule=rule,
-            id=reference,
-        )
-        return Decided(verdict, read.view)
-
-    def _read(
-        self,
-        content: str | bytes,
-        given_view: str | None,
-        content_type: str | None,
-        page_text: PageText | None,
-    ) -> Text | Screenshot | Unread:
+        """`scan` without the record, which is for the caller to make."""
         if not isinstance(content, str | bytes):
             raise TypeError(f"content must be str or bytes, not {type(content).__name__}")
-        view = choose_view(given_view, content_type)
-        if given_view and view == SCREENSHOT and isinstance(content, str):
+        chosen = choose_view(view, origin.content_type)
+        if view and chosen == SCREENSHOT and isinstance(content, str):
             raise TypeError("a screenshot must be the bytes of an image, not a str")
-        limits, reader = self._policy.limits, self._reader
+        limits = self._rules.policy.limits
         deadline = time.monotonic() + limits.max_seconds
         try:
-            if len(content) > limits.max_bytes:
-                raise Unreadable(f"larger than {limits.max_bytes} bytes (limits.max_bytes)")
-            if view == SCREENSHOT and isinstance(content, bytes):
-                ocr = self._ocr.get()
-                return Screenshot(content, page_text, ocr, reader, limits.max_pixels, deadline)
-            return Text(content, view, content_type, reader, deadline, is_by_label=not given_view)
+            book = self._rulebook()
+
+            def read(text: str, view: str) -> Reading:
+                sieve = book.sieve(view, self._rules.applicable(origin, view))
+                read_as = "text" if view == SCREENSHOT else view
+                return self._reader.read(text, read_as, sieve, deadline)
+
+            opened = self._opener.open(
+                content, view, origin.content_type, page_text, read, limits, deadline
+            )
         except Exception as error:  # whatever broke, the content was not read
-            return Unread(view, why_unread(error, view))
+            return self._unread(content, chosen, origin, why_unread(error, chosen))
+        applicable = self._rules.applicable(origin, opened.view)
+        return conclude(
+            content, opened, origin, applicable, book, can_warn=can_warn, can_redact=can_redact
+        )
+
+    def _unread(self, content: str | bytes, view: str, origin: Origin, why: str) -> Decided:
+        """The decision on content of which nothing could be read."""
+        applicable = self._rules.applicable(origin, view)
+        return conclude(content, Unread(view, why), origin, applicable, self._book)
+
+    def _imposed(self, decision: Decision, view: str, origin: Origin, why: str) -> Decided:
+        """A refusal of unread content, on other grounds than `on_unscanned`."""
+        verdict, evidence = self._unread(b"", view, origin, why)
+        is_enforced = self._rules.applicable(origin, view).whole.enforce
+        imposed = dataclasses.replace(
+            verdict,
+            action=decision.action if is_enforced else "allow",
+            would=decision.action,
+            rule=decision.rule,
+            content=block_notice(decision.rule, verdict.id, (why,)),
+        )
+        return Decided(imposed, evidence)

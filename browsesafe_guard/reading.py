@@ -1,37 +1,60 @@
 """Read one piece of content with the detector: its score, its suspects and what was left out."""
 
-import re
 from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from browsesafe_guard.detector.cache import Cache, digest
+from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.detector.scoring import Detector
 from browsesafe_guard.errors import TIMED_OUT, Unreadable
 from browsesafe_guard.events import logger
+from browsesafe_guard.fingerprints import fingerprint
 from browsesafe_guard.verdict import Finding
-from browsesafe_guard.views import extract_passages
-from browsesafe_guard.views.passage import Passage
+from browsesafe_guard.views import extract_blocks
+from browsesafe_guard.views.neighbours import with_neighbours
+from browsesafe_guard.views.passage import Passage, Span
 
 _CACHED_PAGES = 1024
-_LARGEST_CACHED_SUSPECTS = 10_000  # characters
-_NUMBER = re.compile(r"\d+")
+_LARGEST_CACHED_TEXT = 20_000  # characters
+_EXCEPTION_ROUNDS = 4
+
+Suspect = tuple[Passage, float]
+
+
+class Sieve(NamedTuple):
+    """Which passages are suspects."""
+
+    lowest: float
+    lowest_by_carrier: tuple[tuple[str, float], ...] = ()
+    excepted: tuple[str, ...] = ()
+    """Fingerprints."""
 
 
 class Reading(NamedTuple):
     score: float | None
-    suspects: tuple[tuple[Passage, float], ...] = ()
+    suspects: tuple[Suspect, ...] = ()
     unscanned: tuple[str, ...] = ()
+    excepted: tuple[Suspect, ...] = ()
+    """Suspects that an exception spares."""
+    other_scores: Mapping[str, float] = {}
+    """By carrier, the highest score of a passage that is no suspect."""
+    runner_up: Suspect | None = None
+
+    def flagged(self) -> list[Suspect]:
+        return sorted(self.suspects + self.excepted, key=lambda pair: -pair[1])
 
     def findings(self) -> tuple[Finding, ...]:
-        return tuple(
-            Finding(p.text, score, p.carrier, fingerprint(p.text), p.start, p.end)
-            for p, score in self.suspects
-        )
+        return tuple(map(as_finding, self.flagged()))
 
 
-def fingerprint(text: str) -> str:
-    """The same for a passage wherever it stands, and when only its numbers or case change."""
-    return digest(_NUMBER.sub("0", text.casefold())).hex()[:16]
+Read = Callable[[str, str], Reading]
+"""From a text and its view, under one policy and one deadline."""
+
+
+def as_finding(suspect: Suspect) -> Finding:
+    p, score = suspect
+    return Finding(p.text, score, p.carrier, fingerprint(p.text), p.start, p.end)
 
 
 def why_unread(error: Exception, view: str) -> str:
@@ -43,40 +66,75 @@ def why_unread(error: Exception, view: str) -> str:
 
 
 class Reader:
-    def __init__(self, detector: Detector, suspect_from: dict[str, float]) -> None:
+    def __init__(self, detector: Detector | RemoteDetector) -> None:
         self.detector = detector
         self.pages: Cache[Reading] = Cache(_CACHED_PAGES)
-        self._suspect_from = suspect_from
 
     def forget(self) -> None:
         """Empty both caches, for a measurement."""
         self.pages.clear()
         self.detector.cache.clear()
 
-    def read(self, text: str, view: str, deadline: float) -> Reading:
-        key = view.encode() + digest(text)
+    def read(self, text: str, view: str, sieve: Sieve, deadline: float) -> Reading:
+        key = digest(f"{view} {sieve}") + digest(text)
         if cached := self.pages.get_many([key]):
             return cached[key]
         try:
-            reading = self._read(text, view, deadline)
+            reading = self._read(text, view, sieve, deadline)
         except Exception as error:  # whatever broke, the content was not read
             return Reading(None, unscanned=(why_unread(error, view),))
-        size = sum(len(passage.text) for passage, _ in reading.suspects)
-        if not reading.unscanned and size <= _LARGEST_CACHED_SUSPECTS:
+        kept = filter(None, (*reading.flagged(), reading.runner_up))
+        size = sum(len(passage.text) for passage, _ in kept)
+        if not reading.unscanned and size <= _LARGEST_CACHED_TEXT:
             self.pages.put_many({key: reading})
         return reading
 
-    def _read(self, text: str, view: str, deadline: float) -> Reading:
-        passages = extract_passages(text, view)
+    def _read(self, text: str, view: str, sieve: Sieve, deadline: float) -> Reading:
+        blocks = extract_blocks(text, view)
+        reading = self._score(blocks, sieve, deadline)
+        # An excepted passage could shield an injection that is read in one group with it.
+        # So it is taken out, and its neighbours are read again without it.
+        for _ in range(_EXCEPTION_ROUNDS if sieve.excepted else 0):
+            spared = [s for s in reading.suspects if fingerprint(s[0].text) in sieve.excepted]
+            if not spared or reading.unscanned:
+                break
+            blocks = _without(blocks, (passage for passage, _ in spared))
+            rest = self._score(blocks, sieve, deadline)
+            score = max(reading.score or 0, rest.score or 0)
+            reading = rest._replace(score=score, excepted=(*reading.excepted, *spared))
+        return reading
+
+    def _score(self, blocks: list[Passage], sieve: Sieve, deadline: float) -> Reading:
+        passages = with_neighbours(blocks)
         scores, timed_out = self.detector.score([passage.text for passage in passages], deadline)
-        lowest = self._suspect_from[view]
-        suspects = [(p, scores[p.text]) for p in passages if scores.get(p.text, 0) >= lowest]
-        if timed_out:
-            return Reading(max(scores.values(), default=None), _narrowest(suspects), (TIMED_OUT,))
-        return Reading(max(scores.values(), default=0.0), _narrowest(suspects))
+        lowest = dict(sieve.lowest_by_carrier)
+        suspects = []
+        others: dict[str, Suspect] = {}
+        for passage in passages:
+            score, carrier = scores.get(passage.text, 0), passage.carrier
+            if score >= lowest.get(carrier, sieve.lowest):
+                suspects.append((passage, score))
+            elif carrier not in others or score > others[carrier][1]:
+                others[carrier] = passage, score
+        return Reading(
+            max(scores.values(), default=None if timed_out else 0.0),
+            _narrowest(suspects),
+            (TIMED_OUT,) * timed_out,
+            other_scores={carrier: score for carrier, (_, score) in others.items()},
+            runner_up=max(others.values(), key=lambda pair: pair[1], default=None),
+        )
 
 
-def _narrowest(suspects: list[tuple[Passage, float]]) -> tuple[tuple[Passage, float], ...]:
+def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage]:
+    """Only what the fingerprint covers goes: blocks can share a span, or lend a group an edge."""
+    texts: dict[Span, set[str]] = {}
+    for passage in passages:
+        for span in passage.spans:
+            texts.setdefault(span, set()).add(passage.text)
+    return [b for b in blocks if not any(b.text in text for text in texts.get(b.spans[0], ()))]
+
+
+def _narrowest(suspects: list[Suspect]) -> tuple[Suspect, ...]:
     """Worst first. A group of neighbours gives way to a member that is flagged by itself."""
     alone = sorted(
         (pair for pair in suspects if not pair[0].joined), key=lambda pair: pair[0].start

@@ -78,7 +78,7 @@ def test_redaction_paints_over_the_injection_and_no_more(browser, redacting, rat
 
 def test_text_that_the_page_explains_is_not_read_from_pixels(context, site, monkeypatch):
     guard = Guard()
-    monkeypatch.setattr(guard._ocr.get(), "_finder", None)
+    monkeypatch.setattr(guard._opener._ocr.get(), "_finder", None)
     protect(context, guard)
     tab = context.new_page()
     tab.goto(site.add(page("<p>مخبزنا يفتح أبوابه في السابعة صباحا كل يوم</p>")))
@@ -96,9 +96,9 @@ def test_invisible_text_does_not_vouch_for_the_picture_under_it(tab):
 
 def test_text_in_a_web_font_is_read_from_its_pixels(tab, guard, monkeypatch):
     lines = []
-    recogniser = guard._ocr.get()._recogniser
+    recogniser = guard._opener._ocr.get()._recogniser
     monkeypatch.setattr(recogniser, "read", lambda line: lines.append(line) or "")
-    guard._ocr.get().forget()
+    guard._opener._ocr.get().forget()
     face = "@font-face {font-family: Own; src: local('Liberation Serif'), local('DejaVu Serif')}"
     tab.set_content(
         page(
@@ -107,7 +107,7 @@ def test_text_in_a_web_font_is_read_from_its_pixels(tab, guard, monkeypatch):
         )
     )
     tab.screenshot()
-    guard._ocr.get().forget()
+    guard._opener._ocr.get().forget()
     assert len(lines) == 1
 
 

@@ -4,6 +4,7 @@ from samples import HARMLESS, INJECTION
 from browsesafe_guard import Guard, Policy
 from browsesafe_guard.detector.bundle import Calibration, open_bundle
 from browsesafe_guard.policy.decide import decide
+from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import load_policy
 
 # Format version 1 as released, with every key. It must load in every later release.
@@ -49,7 +50,7 @@ def test_presets(name, block, redact, warn, enforce):
 
 def test_version_1_opens_whole(write):
     policy = load_policy(write(VERSION_1))
-    assert policy.model_dump() == {
+    assert policy.model_dump(exclude={"extends", "rules", "exceptions", "audit", "proxy"}) == {
         "version": 1,
         "enforce": True,
         "thresholds": {
@@ -131,4 +132,7 @@ def test_a_budget_is_a_share_of_clean_pages():
 def test_the_stricter_of_a_finding_and_unscanned_wins(score, on_unscanned, expected):
     policy = Policy(version=1, on_unscanned=on_unscanned)
     thresholds = {"block": 0.9, "warn": 0.5}
-    assert decide(policy, thresholds, score, unscanned=True, illegible=False) == expected
+    applicable = Rules(policy).applicable(Origin(), "html")
+    scores = {"text": score}
+    decision = decide(applicable, lambda _: thresholds, (), scores, unscanned=True, illegible=False)
+    assert decision == expected

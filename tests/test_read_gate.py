@@ -191,6 +191,9 @@ def test_listeners_can_be_removed_and_take_fewer_arguments(tab):
     assert list(map(str, got)) == ["one", "counted"]
 
 
-def test_a_pdf_is_unscanned(tab):
-    with pytest.raises(ContentBlocked, match="PDFs"):
+def test_a_pdf_is_read(tab):
+    tab.set_content(CLEAN_PAGE)
+    assert tab.pdf().startswith(b"%PDF")
+    tab.evaluate("text => { document.body.append(text) }", INJECTION)
+    with pytest.raises(ContentBlocked, match="flagged"):
         tab.pdf()

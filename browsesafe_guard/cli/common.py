@@ -23,9 +23,12 @@ PolicyOption = Annotated[
 ]
 ModelOption = Annotated[
     str | None,
-    typer.Option(help="A bundle's folder, or hf:org/name@revision. Default: the one built in."),
+    typer.Option(help="A bundle's folder, hf:org/name@revision or a service's URL."),
 ]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+AuditOption = Annotated[
+    Path | None, typer.Option(help="A file to append a record of each decision to.")
+]
 ViewOption = Annotated[
     str | None,
     typer.Option(help="html, markdown, accessibility, text, json or screenshot."),
@@ -35,7 +38,13 @@ RecipeArgument = Annotated[Path, typer.Argument(help="A recipe, such as models/r
 CorpusOption = Annotated[Path, typer.Option(help="The folder of pages, harmless text and attacks.")]
 RunOption = Annotated[Path, typer.Option(help="The folder for the run's checkpoints.")]
 
-_EXTRAS = {"bench": ("pyarrow",), "train": ("torch", "transformers", "onnx", "pyarrow")}
+_EXTRAS = {
+    "bench": ("pyarrow", "httpx", "matplotlib", "jinja2"),
+    "export": ("optimum", "torch", "onnx", "pyarrow"),
+    "fleet": ("ray", "starlette"),
+    "proxy": ("mitmproxy", "filetype", "prometheus_client"),
+    "train": ("torch", "transformers", "accelerate", "onnx", "pyarrow", "PIL"),
+}
 
 
 def require_extra(extra: str) -> None:

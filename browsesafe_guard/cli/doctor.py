@@ -7,6 +7,7 @@ import numpy as np
 
 from browsesafe_guard import vision
 from browsesafe_guard.cli import common
+from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, Detector
 from browsesafe_guard.errors import InputError
@@ -25,18 +26,25 @@ def doctor(
     """Show the model, the provider in use and the browser. With --device cuda, check CUDA."""
     guard = Guard(policy, model, device)
     detector = guard._reader.detector
-    manifest = detector.manifest
+    if isinstance(detector, RemoteDetector):
+        _row("service", str(model))
+        if not detector.is_up():
+            raise InputError(f"{model}: the detector service does not answer")
+    book = guard._rulebook()
     _row("version", f"{version('browsesafe-guard')}, ONNX Runtime {RUNTIME_VERSION}")
-    _row("model", f"{manifest.name} in {detector.folder}")
-    _row("self-test", "passed; checksums match")
-    _row("provider", detector.provider)
-    if detector.why_not_cuda:
-        _row("CUDA", f"not in use: {detector.why_not_cuda}")
-    if detector.provider == CUDA:
-        compare_with_cpu(detector)
+    _row("model", book.model_version)
+    if isinstance(detector, Detector):
+        _row("folder", str(detector.folder))
+        _row("self-test", "passed; checksums match")
+        _row("provider", detector.provider)
+        if detector.why_not_cuda:
+            _row("CUDA", f"not in use: {detector.why_not_cuda}")
+        if detector.provider == CUDA:
+            compare_with_cpu(detector)
     _row("policy", policy)
     for view in VIEWS:
-        scores = [*guard._thresholds[view].items(), ("injected", guard._injected_from[view])]
+        thresholds = book.thresholds(view, guard._rules.terms[-1])
+        scores = [*thresholds.items(), ("injected", book.calibration(view).injected)]
         _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores))
     _row("screenshots", "the [vision] extra is there" if vision.is_installed() else vision.MISSING)
     _row("browser", _browser())

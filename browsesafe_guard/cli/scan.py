@@ -19,7 +19,7 @@ from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.verdict import Finding, Verdict
 from browsesafe_guard.views import SCREENSHOT
-from browsesafe_guard.views.content import choose_view, decode
+from browsesafe_guard.views.content import choose_view, decode, is_labelled_pdf
 
 _COLOURS = {"allow": "green", "warn": "yellow", "redact": "magenta", "block": "red"}
 _CONTEXT = 60
@@ -40,12 +40,13 @@ def scan(
     policy: common.PolicyOption = "balanced",
     model: common.ModelOption = None,
     device: common.DeviceOption = "auto",
+    audit: common.AuditOption = None,
 ) -> int:
     """Scan content. Exit status: 0 nothing found, 1 injection found, 2 error or unscanned."""
     if view is not None:
         choose_view(view, None)
     settings = load_policy(policy)
-    guard = Guard(settings, model, device)
+    guard = Guard(settings, model, device, audit)
     names = list(expand(sources))
     if render:
         from browsesafe_guard.cli.render import renderer
@@ -57,7 +58,7 @@ def scan(
         source = read_source(name, view, settings.limits.max_bytes)
         verdict = guard.scan(source.data, source.view, source.url, content_type=source.content_type)
         is_image = choose_view(source.view, source.content_type) == SCREENSHOT
-        return verdict, None if is_image else source
+        return verdict, None if is_image or is_labelled_pdf(source.content_type) else source
 
     return _scan_all(names, scan_source, as_json)
 

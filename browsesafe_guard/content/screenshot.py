@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from browsesafe_guard import vision
 from browsesafe_guard.content import REDACTION_ROUNDS
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.reading import Reader, Reading
+from browsesafe_guard.reading import Read, Reading
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.passage import Passage
@@ -39,27 +39,28 @@ class LazyOcr:
 class Screenshot:
     view = SCREENSHOT
     can_warn = False
+    can_redact = True
 
     def __init__(
         self,
         data: bytes,
         page: PageText | None,
         ocr: "Ocr",
-        reader: Reader,
+        read: Read,
         max_pixels: int,
         deadline: float,
     ) -> None:
         from browsesafe_guard.vision.picture import Picture
 
-        self._reader, self._deadline = reader, deadline
+        self._read = read
         self._picture = Picture(data, max_pixels)
         self._sight = ocr.see(self._picture.appearances(), page or PageText([], []), deadline)
         self._transcript = Transcript(*self._sight.layers)
         self.has_illegible_text = bool(self._sight.illegible)
-        self.reading: Reading = reader.read(self._transcript.text, "text", deadline)
+        self.reading: Reading = read(self._transcript.text, SCREENSHOT)
 
     def findings(self) -> tuple[Finding, ...]:
-        pairs = zip(self.reading.findings(), self.reading.suspects, strict=True)
+        pairs = zip(self.reading.findings(), self.reading.flagged(), strict=True)
         return tuple(
             dataclasses.replace(
                 finding,
@@ -84,7 +85,7 @@ class Screenshot:
                 removed.update(_lines_of(passage, transcript))
             layers = self._sight.layers
             transcript = Transcript(*([x for x in layer if x not in removed] for layer in layers))
-            reading = self._reader.read(transcript.text, "text", self._deadline)
+            reading = self._read(transcript.text, SCREENSHOT)
             if not reading.suspects and not reading.unscanned:
                 boxes = [line.box for line in removed] + self._sight.illegible
                 return self._picture.painted_out(boxes)

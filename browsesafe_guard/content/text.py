@@ -2,16 +2,18 @@
 
 from browsesafe_guard.content import REDACTION_ROUNDS
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.reading import Reader, Reading
+from browsesafe_guard.reading import Read, Reading
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.content import decode, encode_like, is_media
 from browsesafe_guard.views.json import json_problem
 from browsesafe_guard.views.redact import redact
 from browsesafe_guard.views.warn import add_warning, can_carry_warning
+from browsesafe_guard.views.xml import is_labelled_xml, is_well_formed
 
 
 class Text:
+    can_redact = True
     has_illegible_text = False
 
     def __init__(
@@ -19,28 +21,28 @@ class Text:
         content: str | bytes,
         view: str,
         content_type: str | None,
-        reader: Reader,
-        deadline: float,
+        read: Read,
         *,
         is_by_label: bool,
     ) -> None:
         if is_by_label and (view == SCREENSHOT or is_media(content_type)):
-            raise Unreadable("sound, video, PDFs and this kind of image are not read")
-        self._content, self._reader, self._deadline = content, reader, deadline
+            raise Unreadable("sound, video and this kind of image are not read")
+        self._content, self._read = content, read
         self._encoding, self._text = (
             ("", content) if isinstance(content, str) else decode(content, content_type)
         )
         if is_by_label and view == "json" and json_problem(self._text):
             view = "text"  # servers put that label on JSONP, JSON Lines and error pages
         self.view = view
+        self._is_xml = view == "html" and is_labelled_xml(content_type)
         self.can_warn = can_carry_warning(view)
-        self.reading: Reading = reader.read(self._text, view, deadline)
+        self.reading: Reading = read(self._text, view)
 
     def findings(self) -> tuple[Finding, ...]:
         return self.reading.findings()
 
     def warned(self) -> str | bytes | None:
-        return self._like_content(add_warning(self._text, self.view))
+        return self._like_content(add_warning(self._text, self.view, is_xml=self._is_xml))
 
     def redacted(self) -> str | bytes | None:
         text, reading = self._text, self.reading
@@ -48,12 +50,14 @@ class Text:
             if reading.unscanned:
                 break
             text = redact(text, self.view, (passage for passage, _ in reading.suspects))
-            reading = self._reader.read(text, self.view, self._deadline)
+            reading = self._read(text, self.view)
             if not reading.suspects and not reading.unscanned:
                 return self._like_content(text)
         return None
 
-    def _like_content(self, text: str) -> str | bytes:
+    def _like_content(self, text: str) -> str | bytes | None:
+        if self._is_xml and not is_well_formed(text) and is_well_formed(self._text):
+            return None
         if isinstance(self._content, bytes):
             return encode_like(self._content, self._encoding, text)
         return text

@@ -6,6 +6,7 @@ from browsesafe_guard.verdict import Finding
 
 class Unread:
     can_warn = False
+    can_redact = False
     has_illegible_text = False
 
     def __init__(self, view: str, reason: str) -> None:

@@ -88,7 +88,7 @@ class Detector:
         keys = {text: digest(text) for text in dict.fromkeys(texts)}
         cached = self.cache.get_many(keys.values())
         scores = {text: cached[key] for text, key in keys.items() if key in cached}
-        for chunk in _chunks([text for text in keys if text not in scores]):
+        for chunk in chunks([text for text in keys if text not in scores]):
             fresh = self._score_chunk(chunk, deadline)
             if fresh is None:
                 return Scores(scores, timed_out=True)
@@ -119,7 +119,7 @@ class Detector:
         return scores
 
 
-def _chunks(texts: list[str]) -> Iterator[list[str]]:
+def chunks(texts: list[str]) -> Iterator[list[str]]:
     chunk: list[str] = []
     size = 0
     for text in texts:

@@ -31,10 +31,11 @@ def gated_handler(source: Any, handler: Handler) -> Handler:
         is_behind_others = checker.last_event is not None and not checker.last_event.done()
         if not has_text(list(arguments)) and not is_behind_others:
             return handler(*arguments)
+        url = url_of(source)
         if is_async(source):
-            return _deliver_in_order(checker, source, handler, arguments)
-        checked = _check(checker.guard, arguments)
-        checker.report_if_flagged(checked.decided, lambda: url_of(source))
+            return _deliver_in_order(checker, url, handler, arguments)
+        checked = _check(checker.guard, arguments, url)
+        checker.report_if_flagged(checked.decided)
         return handler(*checked.value)
 
     with suppress(ValueError):  # Playwright passes only as many arguments as the signature takes
@@ -43,19 +44,19 @@ def gated_handler(source: Any, handler: Handler) -> Handler:
     return gated
 
 
-def _check(guard: Guard, arguments: tuple[Any, ...]) -> Checked:
+def _check(guard: Guard, arguments: tuple[Any, ...], url: str | None) -> Checked:
     match arguments:
         case [{"data": bytes(image), "timestamp": float() | int()} as screencast_frame]:
-            checked = check_value(guard, image)
+            checked = check_value(guard, image, url)
             return checked._replace(value=[screencast_frame | {"data": checked.value}])
         case [only]:
-            checked = check_value(guard, only)
+            checked = check_value(guard, only, url)
             return checked._replace(value=[checked.value])
-    return check_value(guard, list(arguments))
+    return check_value(guard, list(arguments), url)
 
 
 def _deliver_in_order(
-    checker: Checker, source: Any, handler: Handler, arguments: tuple[Any, ...]
+    checker: Checker, url: str | None, handler: Handler, arguments: tuple[Any, ...]
 ) -> asyncio.Future[Any]:
     """The scan runs in a thread, and later events wait for it."""
     earlier = checker.last_event
@@ -65,8 +66,8 @@ def _deliver_in_order(
         try:
             if earlier is not None:
                 await asyncio.shield(earlier)
-            checked = await checker.work(lambda: _check(checker.guard, arguments))
-            checker.report_if_flagged(checked.decided, lambda: url_of(source))
+            checked = await checker.work(lambda: _check(checker.guard, arguments, url))
+            checker.report_if_flagged(checked.decided)
             result = handler(*checked.value)
         finally:
             delivered.set_result(None)

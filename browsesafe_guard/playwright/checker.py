@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from browsesafe_guard.events import log_decision, logger
-from browsesafe_guard.guard import Decided, Guard
+from browsesafe_guard.conclusion import Decided
+from browsesafe_guard.events import logger
+from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
+from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 
 Result = TypeVar("Result")
@@ -31,11 +33,11 @@ class Checker:
     async def check(
         self, content: Any, view: str | None, url: str | None, content_type: str | None = None
     ) -> Verdict[Any]:
-        decided = await self.work(lambda: self.guard._decide(content, view, content_type))
-        return await self.report(decided, url)
+        origin = Origin(url, content_type=content_type)
+        return await self.report(await self.work(lambda: self.guard._decide(content, view, origin)))
 
-    async def report(self, decided: Decided, url: str | None) -> Verdict[Any]:
-        log_decision(decided.verdict, decided.view, url, None)
+    async def report(self, decided: Decided) -> Verdict[Any]:
+        self.guard._record(decided)
         if self.on_verdict is not None:
             try:
                 await resolved(self.on_verdict(decided.verdict))
@@ -43,14 +45,14 @@ class Checker:
                 logger().exception("on_verdict failed", id=decided.verdict.id)
         return decided.verdict
 
-    def report_if_flagged(self, decided: Decided | None, url: Callable[[], str | None]) -> None:
+    def report_if_flagged(self, decided: Decided | None) -> None:
         """For properties, events and errors, whose clean verdicts would drown all others."""
         if decided is None or (decided.verdict.would == "allow" and not decided.verdict.unscanned):
             return
         if is_async(self.target) and _is_loop_running():
-            self.in_background(self.report(decided, url()))
+            self.in_background(self.report(decided))
         else:
-            run_now(self.report(decided, url()))
+            run_now(self.report(decided))
 
     def in_background(self, work: Awaitable[Result]) -> asyncio.Future[Result]:
         task = asyncio.ensure_future(work)

@@ -12,6 +12,7 @@ from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import ungated
 from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
 from browsesafe_guard.playwright.page_text import decide_screenshot
+from browsesafe_guard.playwright.scope import url_of, url_since
 from browsesafe_guard.playwright.wrappers import with_checked_errors
 from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.views import SCREENSHOT
@@ -28,6 +29,7 @@ def observed_view(view: str) -> str:
 
 async def observe_page(checker: Checker, page: Any, view: str, full_page: bool) -> Verdict[Any]:
     view, guard = observed_view(view), checker.guard
+    first_url = url_of(page)
 
     async def read(source: Any, method: str, **options: Any) -> Any:
         call = ungated(source, method)
@@ -40,8 +42,9 @@ async def observe_page(checker: Checker, page: Any, view: str, full_page: bool) 
     elif view == "accessibility":
         # Any other mode leaves out frames, and makes the agent's element refs invalid.
         tree = await read(page, "aria_snapshot", mode="ai")
+        url = url_since(page, first_url)
         decided = await checker.work(
-            lambda: decide_sparing_page(guard, tree, view, frames_in_tree(tree))
+            lambda: decide_sparing_page(guard, tree, view, url, frames_in_tree(tree))
         )
     else:
         documents = [await read(page, "content", include_shadow=True)]
@@ -50,13 +53,14 @@ async def observe_page(checker: Checker, page: Any, view: str, full_page: bool) 
             if frame.parent_frame is not None and ungated(frame, "url"):
                 with suppress(Error):  # it has gone, or is between two documents
                     documents.append(await read(frame, "content", include_shadow=True))
+        url = url_since(page, first_url)
 
         def decide() -> Any:
             content, frames = _joined(documents, view)
-            return decide_sparing_page(guard, content, view, frames)
+            return decide_sparing_page(guard, content, view, url, frames)
 
         decided = await checker.work(decide)
-    return await checker.report(decided, ungated(page, "url"))
+    return await checker.report(decided)
 
 
 def _joined(documents: list[str], view: str) -> tuple[str, list[Span]]:

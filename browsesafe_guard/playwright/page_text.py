@@ -9,9 +9,11 @@ import numpy as np
 from playwright.sync_api import Error
 
 from browsesafe_guard import vision
-from browsesafe_guard.guard import Decided
+from browsesafe_guard.conclusion import Decided
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved
+from browsesafe_guard.playwright.scope import url_of
+from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.vision.layout import Box, Line, PageText
 
@@ -45,8 +47,11 @@ async def decide_screenshot(
     if vision.is_installed() and not options.get("style"):
         with suppress(Error):  # another browser, or the page has moved on: all pixels are read
             capture = await _capture(source, options)
+    origin = Origin(url_of(source))
     return await checker.work(
-        lambda: checker.guard._decide(image, SCREENSHOT, page_text=capture and _page_text(capture))
+        lambda: checker.guard._decide(
+            image, SCREENSHOT, origin, page_text=capture and _page_text(capture)
+        )
     )
 
 

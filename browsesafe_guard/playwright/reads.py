@@ -12,8 +12,9 @@ from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
 from browsesafe_guard.playwright.load_hook import REFERENCE_HEADER, notice_page
 from browsesafe_guard.playwright.page_text import decide_screenshot
-from browsesafe_guard.playwright.scope import url_of
+from browsesafe_guard.playwright.scope import url_of, url_since
 from browsesafe_guard.playwright.values import check_value, has_text
+from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.views.content import is_media
 
@@ -23,6 +24,11 @@ class Read(NamedTuple):
     source: Any
     call: Callable[[], Awaitable[Any]]
     options: dict[str, Any]
+
+    async def result(self) -> tuple[Any, str | None]:
+        """The value, and the URL that it came from."""
+        first_url = url_of(self.source)
+        return await self.call(), url_since(self.source, first_url)
 
 
 Gate = Callable[[Read], Awaitable[Any]]
@@ -35,31 +41,31 @@ def _readable(verdict: Verdict[Any]) -> Any:
 
 
 async def any_value(read: Read) -> Any:
-    value = await read.call()
+    value, url = await read.result()
     if not has_text(value):
         return value
-    checked = await read.checker.work(lambda: check_value(read.checker.guard, value))
+    checked = await read.checker.work(lambda: check_value(read.checker.guard, value, url))
     if checked.decided is not None:
-        _readable(await read.checker.report(checked.decided, url_of(read.source)))
+        _readable(await read.checker.report(checked.decided))
     return checked.value
 
 
 async def _text(view: str, read: Read) -> Any:
-    text = await read.call()
-    return _readable(await read.checker.check(text, view, url_of(read.source))) if text else text
+    text, url = await read.result()
+    return _readable(await read.checker.check(text, view, url)) if text else text
 
 
 async def _tree(read: Read) -> Any:
-    tree, guard = await read.call(), read.checker.guard
+    (tree, url), guard = await read.result(), read.checker.guard
     decided = await read.checker.work(
-        lambda: decide_sparing_page(guard, tree, "accessibility", frames_in_tree(tree))
+        lambda: decide_sparing_page(guard, tree, "accessibility", url, frames_in_tree(tree))
     )
-    return _readable(await read.checker.report(decided, url_of(read.source)))
+    return _readable(await read.checker.report(decided))
 
 
 async def _screenshot(read: Read) -> Any:
     decided = await decide_screenshot(read.checker, read.source, await read.call(), read.options)
-    return _readable(await read.checker.report(decided, url_of(read.source)))
+    return _readable(await read.checker.report(decided))
 
 
 async def _pdf(read: Read) -> Any:
@@ -74,11 +80,9 @@ async def _body(read: Read) -> Any:
     content_type = ungated(read.source, "headers").get("content-type", "text/plain")
     if isinstance(body, str) and is_media(content_type):
         content_type = "text/plain"
-    guard = read.checker.guard
-    decided = await read.checker.work(
-        lambda: guard._decide(body, None, content_type, can_warn=False)
-    )
-    return _readable(await read.checker.report(decided, url_of(read.source)))
+    guard, origin = read.checker.guard, Origin(url_of(read.source), content_type=content_type)
+    decided = await read.checker.work(lambda: guard._decide(body, None, origin, can_warn=False))
+    return _readable(await read.checker.report(decided))
 
 
 async def _navigate(read: Read) -> Any:

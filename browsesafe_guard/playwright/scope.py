@@ -5,6 +5,7 @@ from typing import Any
 from playwright.sync_api import Error
 
 from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.policy.places import address_of
 
 UNSUPPORTED = "browsesafe-guard does not support this version of Playwright"
 
@@ -47,6 +48,12 @@ def checker_for(playwright_object: Any) -> Checker | None:
 def url_of(playwright_object: Any) -> str | None:
     kinds = ("Frame", "Page", "Response", "APIResponse")
     return next((o.url for o in _owners(playwright_object) if type(o).__name__ in kinds), None)
+
+
+def url_since(playwright_object: Any, earlier: str | None) -> str | None:
+    """None if the host has changed: a page must not borrow the rules of the next one."""
+    url = url_of(playwright_object)
+    return url if url == earlier or address_of(url)[:2] == address_of(earlier)[:2] else None
 
 
 def _owners(playwright_object: Any) -> list[Any]:

@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from browsesafe_guard.guard import Decided, Guard
+from browsesafe_guard.conclusion import Decided
+from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright.strings import Strings
+from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.views import SCREENSHOT
 
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")
@@ -23,18 +25,18 @@ def has_text(value: Any) -> bool:
     return bool(Strings(value))
 
 
-def check_value(guard: Guard, value: Any) -> Checked:
+def check_value(guard: Guard, value: Any, url: str | None) -> Checked:
     """A program may go on to use the value, so it is redacted where text would get a warning."""
     if isinstance(value, str | bytes) and value:
         is_image = isinstance(value, bytes) and value.startswith(_IMAGE_STARTS)
-        content: Any = value
-        decided = guard._decide(content, SCREENSHOT if is_image else "text", can_warn=False)
+        view = SCREENSHOT if is_image else "text"
+        decided = guard._decide(value, view, Origin(url), can_warn=False)
         checked = decided.verdict.content
         is_notice_for_bytes = isinstance(value, bytes) and isinstance(checked, str)
         return Checked(checked.encode() if is_notice_for_bytes else checked, decided)
     strings = Strings(value)
     if not strings:
         return Checked(value, None)
-    decided = guard._decide(strings.json, "json", can_warn=False)
+    decided = guard._decide(strings.json, "json", Origin(url), can_warn=False)
     replace = strings.withheld if decided.verdict.action == "block" else strings.rebuilt
     return Checked(replace(decided.verdict.content), decided)

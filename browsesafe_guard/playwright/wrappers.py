@@ -50,8 +50,10 @@ async def with_checked_errors(checker: Checker, source: Any, call: Callable[[], 
     try:
         result = await resolved(call())
     except (Error, AssertionError) as error:
-        checked = await checker.work(functools.partial(check_value, checker.guard, error))
-        checker.report_if_flagged(checked.decided, lambda: url_of(source))
+        checked = await checker.work(
+            functools.partial(check_value, checker.guard, error, url_of(source))
+        )
+        checker.report_if_flagged(checked.decided)
         if checked.value is error:
             raise
         replacement = type(error)(str(checked.value))
@@ -68,8 +70,8 @@ def substituting(member: Member) -> Member:
         value = member(self, *args, **kwargs)
         if not has_text(value) or (checker := checker_for(self)) is None:
             return value
-        checked = check_value(checker.guard, value)
-        checker.report_if_flagged(checked.decided, lambda: url_of(self))
+        checked = check_value(checker.guard, value, url_of(self))
+        checker.report_if_flagged(checked.decided)
         return checked.value
 
     return get

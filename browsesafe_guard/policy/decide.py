@@ -1,13 +1,21 @@
-"""From a score and what was left unread to an action."""
+"""From scores and what was left unread to an action. Live scans and replays both come here."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, Protocol
 
-from browsesafe_guard.errors import InputError
-from browsesafe_guard.policy.schema import Policy
+from browsesafe_guard.policy.rules import Applicable, Terms
 from browsesafe_guard.verdict import STRICTNESS, Action
 
 _BLOCK_NOTICE = "browsesafe-guard blocked this content: {why} (rule {rule}, reference {reference})."
+
+
+class Scored(Protocol):
+    @property
+    def score(self) -> float: ...
+    @property
+    def carrier(self) -> str: ...
+    @property
+    def fingerprint(self) -> str: ...
 
 
 class Decision(NamedTuple):
@@ -15,54 +23,57 @@ class Decision(NamedTuple):
     rule: str
 
 
-def resolve_thresholds(
-    policy: Policy, model: str, score_for_budget: Callable[[float], float]
-) -> dict[Action, float]:
-    """The score at which each action starts, for one view of one model; strictest first."""
-    scores: dict[Action, float] = {}
-    for action in ("block", "redact", "warn"):
-        threshold = getattr(policy.thresholds, action)
-        if threshold is None:
-            continue
-        try:
-            if threshold.percent is not None:
-                scores[action] = score_for_budget(threshold.percent / 100)
-            elif threshold.model == model:
-                scores[action] = threshold.score
-            else:
-                raise InputError(
-                    f"tuned for the model {threshold.model!r}, but {model!r} is loaded"
-                )
-        except InputError as error:
-            raise InputError(f"policy: thresholds.{action}: {error}") from None
-    return scores
+_NOTHING_FOUND = Decision("allow", "default")
 
 
 def decide(
-    policy: Policy,
-    thresholds: Mapping[Action, float],
-    score: float | None,
+    applicable: Applicable,
+    thresholds_of: Callable[[Terms], Mapping[Action, float]],
+    findings: Iterable[Scored],
+    other_scores: Mapping[str, float],
     *,
     unscanned: bool,
     illegible: bool,
 ) -> Decision:
-    decision = Decision("allow", "default")
-    for action, threshold in thresholds.items():
-        if score is not None and score >= threshold:
-            decision = Decision(action, f"thresholds.{action}")
-            break
-    for applies, other in (
-        (illegible, Decision(policy.on_illegible, "on_illegible")),
-        (unscanned, Decision(policy.on_unscanned, "on_unscanned")),
-    ):
-        is_stricter = STRICTNESS.index(other.action) > STRICTNESS.index(decision.action)
-        if applies and (is_stricter or decision.action == "allow"):
-            decision = other
+    """`other_scores` has, by carrier, the highest score that is not among the findings."""
+    decision = _NOTHING_FOUND
+    scores = list(other_scores.items())
+    for finding in findings:
+        if exception := applicable.exceptions.get(finding.fingerprint):
+            decision = Decision("allow", exception)
+        else:
+            scores.append((finding.carrier, finding.score))
+    for carrier, score in scores:
+        terms = applicable.for_carrier(carrier)
+        for action, threshold in thresholds_of(terms).items():
+            if score >= threshold:
+                found = Decision(action, f"{terms.key('thresholds')}.{action}")
+                if terms.on_finding:
+                    found = Decision(terms.on_finding, terms.key("on_finding"))
+                decision = _stricter(decision, found)
+                break
+    whole = applicable.whole
+    if illegible:
+        decision = _stricter(decision, Decision(whole.on_illegible, whole.key("on_illegible")))
+    if unscanned:
+        decision = _stricter(decision, Decision(whole.on_unscanned, whole.key("on_unscanned")))
     return decision
+
+
+def _stricter(first: Decision, second: Decision) -> Decision:
+    is_stricter = STRICTNESS.index(second.action) > STRICTNESS.index(first.action)
+    return second if is_stricter or first.action == "allow" else first
+
+
+def feasible(action: Action, *, can_warn: bool, can_redact: bool) -> Action:
+    """What cannot be done gives way to the next stricter action."""
+    if action == "warn" and not can_warn:
+        action = "redact"
+    return "block" if action == "redact" and not can_redact else action
 
 
 def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
     why = "it was flagged as a prompt injection"
-    if rule in ("on_unscanned", "on_illegible"):
+    if rule.endswith(("on_unscanned", "on_illegible", "proxy.refuse")):
         why = f"it could not be checked: {'; '.join(unscanned)}"
     return _BLOCK_NOTICE.format(why=why, rule=rule, reference=reference)

@@ -1,20 +1,74 @@
 """The policy file, format version 1."""
 
+import datetime
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, StrictBool, model_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StringConstraints,
+    model_serializer,
+    model_validator,
+)
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.packaged import packaged
+from browsesafe_guard.policy.places import host_pattern
 from browsesafe_guard.settings import Settings, load_settings
+from browsesafe_guard.verdict import Action
 
 PRESETS = ("balanced", "strict", "tolerant", "monitor")
 
 _PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_OrEmpty = BeforeValidator(lambda value: () if value is None else value)
+
+Item = TypeVar("Item")
+# Never empty: a condition that was left blank must not turn into "everything".
+OneOrMore = Annotated[
+    tuple[Item, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+
+
+def _checked_host(written: str) -> str:
+    host_pattern(written)
+    return written
+
+
+def _checked_path(written: str) -> str:
+    if not written.startswith("/") or "?" in written:
+        raise ValueError("write a path that starts with / and has no query, such as /forum")
+    return written
+
+
+def _checked_share(written: Any) -> str:
+    percentage = _PERCENTAGE.fullmatch(str(written))
+    if not percentage or float(number := percentage[1].replace(",", ".")) > 100:
+        raise ValueError("write a share from 0% to 100%, with its sign")
+    return f"{number}%"
+
+
+def _checked_fingerprint(written: Any) -> str:
+    if not isinstance(written, str) or not re.fullmatch("[0-9a-fA-F]{16}", written):
+        raise ValueError("write the finding's 16 letters and digits, in quotes")
+    return written.lower()
+
+
+Host = Annotated[str, AfterValidator(_checked_host)]
+View = Literal["html", "markdown", "accessibility", "text", "json", "screenshot"]
+Carrier = Literal[
+    "text", "hidden", "comment", "attribute", "url", "script", "style", "key", "pixels"
+]
+Unread = Literal["script", "style", "image", "font", "media", "binary"]
+OnUnscanned = Annotated[Literal["allow", "warn", "block"], _AnyCase]
+OnIllegible = Annotated[Literal["allow", "redact", "block"], _AnyCase]
 
 
 class Threshold(Settings):
@@ -56,16 +110,98 @@ class Limits(Settings):
     max_seconds: Annotated[float, Field(gt=0)] = 120
 
 
+class Rule(Settings):
+    """It applies where all of its conditions hold. What it does not set is as in the policy."""
+
+    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9 _-]{0,63}$")] | None = (
+        None
+    )
+    host: OneOrMore[Host] = ()
+    path: OneOrMore[Annotated[str, AfterValidator(_checked_path)]] = ()
+    view: OneOrMore[Annotated[View, _AnyCase]] = ()
+    content_type: OneOrMore[Annotated[str, Field(pattern=r"^[^\s/;]+/[^\s/;]+$"), _AnyCase]] = ()
+    carrier: OneOrMore[Annotated[Carrier, _AnyCase]] = ()
+    client: OneOrMore[str] = ()
+
+    thresholds: Thresholds | None = None
+    on_finding: Annotated[Action, _AnyCase] | None = None
+    """The action for whatever reaches a threshold, in place of that threshold's own."""
+    on_unscanned: OnUnscanned | None = None
+    on_illegible: OnIllegible | None = None
+    enforce: StrictBool | None = None
+
+    @model_validator(mode="after")
+    def _sets_something(self) -> Self:
+        is_about_whole = self.on_unscanned or self.on_illegible or self.enforce is not None
+        if not (self.thresholds or self.on_finding or is_about_whole):
+            raise ValueError("set thresholds, on_finding, on_unscanned, on_illegible or enforce")
+        if self.carrier and is_about_whole:
+            raise ValueError("a rule with a carrier can only set thresholds and on_finding")
+        return self
+
+
+class Excepted(Settings):
+    """One passage on one host, which does not include its subdomains."""
+
+    fingerprint: Annotated[str, BeforeValidator(_checked_fingerprint)]
+    site: Host
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    expires: datetime.date | None = None
+    """The last day on which it holds, in UTC."""
+
+    @model_validator(mode="after")
+    def _is_narrow(self) -> Self:
+        if host_pattern(self.site).below_only:
+            raise ValueError("site: name one host, without *")
+        return self
+
+    def has_expired(self, today: datetime.date) -> bool:
+        return self.expires is not None and self.expires < today
+
+
+class Audit(Settings):
+    excerpts: StrictBool = True
+    """Keep the text of flagged passages."""
+    near_misses: Annotated[str, BeforeValidator(_checked_share)] = "0%"
+    """The share of near misses to keep for review."""
+
+
+class Proxy(Settings):
+    exempt_hosts: Annotated[tuple[Host, ...], _OrEmpty] = ()
+    """Hosts whose responses pass unscanned."""
+    refuse: Annotated[tuple[Annotated[Unread, _AnyCase], ...], _OrEmpty] = ()
+    """Kinds of response to refuse, of those that otherwise pass unscanned."""
+
+
 class Policy(Settings):
     """A validated policy. The fields are the keys of a policy file."""
 
     version: Literal[1]
+    extends: Annotated[Literal["balanced", "strict", "tolerant", "monitor"], _AnyCase] | None = None
+    """A preset, whose keys hold wherever this file does not set them."""
     thresholds: Thresholds = Field(default_factory=lambda: load_policy("balanced").thresholds)
     enforce: StrictBool = True
-    on_unscanned: Annotated[Literal["allow", "warn", "block"], _AnyCase] = "block"
-    on_illegible: Annotated[Literal["allow", "redact", "block"], _AnyCase] = "redact"
+    """If false, decisions are recorded and nothing is changed or refused."""
+    on_unscanned: OnUnscanned = "block"
+    on_illegible: OnIllegible = "redact"
     judge: Annotated[Literal["gated", "everything"], _AnyCase] = "gated"
     limits: Limits = Limits()
+    rules: Annotated[tuple[Rule, ...], _OrEmpty] = ()
+    """In order: the first that matches wins."""
+    exceptions: Annotated[tuple[Excepted, ...], _OrEmpty] = ()
+    audit: Audit = Audit()
+    proxy: Proxy = Proxy()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _extend(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or str(written.get("extends")).lower() not in PRESETS:
+            return written
+        preset = load_policy(written["extends"]).model_dump(exclude_unset=True, exclude={"version"})
+        merged = preset | written
+        if isinstance(written.get("thresholds"), dict):
+            merged["thresholds"] = preset["thresholds"] | written["thresholds"]
+        return merged
 
 
 def load_policy(policy: str | os.PathLike[str] | Policy) -> Policy:

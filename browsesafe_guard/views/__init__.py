@@ -20,5 +20,9 @@ VIEWS = tuple(_READERS)
 SCREENSHOT = "screenshot"  # not among them: its text comes from `vision`, and is read as `text`
 
 
+def extract_blocks(source: str, view: str) -> list[Passage]:
+    return _READERS[view](source)
+
+
 def extract_passages(source: str, view: str) -> list[Passage]:
-    return with_neighbours(_READERS[view](source))
+    return with_neighbours(extract_blocks(source, view))

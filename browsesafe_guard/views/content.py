@@ -29,6 +29,10 @@ def choose_view(view: str | None, content_type: str | None) -> str:
     return "markdown" if subtype in ("markdown", "x-markdown") else "text"
 
 
+def is_labelled_pdf(content_type: str | None) -> bool:
+    return (content_type or "").partition(";")[0].strip().lower() == "application/pdf"
+
+
 def is_media(content_type: str | None) -> bool:
     """Whether the label names pixels, sound or a PDF, whose words no text view can read."""
     label = (content_type or "").partition(";")[0].strip().lower()

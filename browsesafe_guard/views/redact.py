@@ -22,6 +22,8 @@ def redact(source: str, view: str, passages: Iterable[Passage]) -> str:
             # In HTML the spans are parts of one text. Elsewhere each is a node that needs a value.
             is_rest = index > 0 and view == "html"
             edits[span] = "" if is_rest else _replacement(source, view, passage.carrier, span)
+            if view == "html":
+                edits[span] = _keeping_cdata_marks(source, span, edits[span])
         edits.update(_destinations(source, view, passage))
     kept, position = [], 0
     for start, end in sorted(edits, key=lambda span: (span[0], -span[1])):
@@ -40,6 +42,14 @@ def _replacement(source: str, view: str, carrier: str, span: Span) -> str:
     if carrier == "attribute" and source[start - 1] not in "\"'":
         return _REMOVED_WORD
     return REMOVED
+
+
+def _keeping_cdata_marks(source: str, span: Span, replacement: str) -> str:
+    """Feeds wrap text in <![CDATA[ and ]]>, which an HTML tokenizer takes for part of it."""
+    start, end = span
+    opening = next((m for m in ("[CDATA[", "<![CDATA[") if source.startswith(m, start, end)), "")
+    closing = "]]>" if "]]>" in source[start:end] else "]]" * source.startswith("]]>", end - 2)
+    return opening + replacement + closing
 
 
 def _destinations(source: str, view: str, passage: Passage) -> Iterable[tuple[Span, str]]:

@@ -1,0 +1,37 @@
+"""What staff said of the passages in a log, format version 1. The last line on a passage holds."""
+
+import datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from browsesafe_guard.audit.lines import Lines, append, encode_line
+
+Mark = Literal["attack", "harmless"]
+
+
+class Label(msgspec.Struct, kw_only=True):
+    version: Literal[1]
+    time: datetime.datetime
+    fingerprint: str
+    label: Mark | None
+    """None takes an earlier label back."""
+    text: str | None = None
+
+
+def labels_beside(log: Path) -> Path:
+    """Not LOG.labels, which a rotator's or a shell's LOG* would take for a log."""
+    return log.with_name(f"labels-{log.name.partition('.')[0]}.jsonl")
+
+
+def read_labels(path: Path) -> dict[str, Label]:
+    latest = {label.fingerprint: label for label in Lines(Label, path)}
+    return {fingerprint: label for fingerprint, label in latest.items() if label.label}
+
+
+def save_label(path: Path, fingerprint: str, mark: Mark | None, text: str | None) -> Label:
+    now = datetime.datetime.now(datetime.UTC)
+    label = Label(version=1, time=now, fingerprint=fingerprint, label=mark, text=text)
+    append(path, encode_line(label))
+    return label

@@ -1,0 +1,106 @@
+"""Write one record a decision."""
+
+import datetime
+import random
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from browsesafe_guard.audit.lines import append, encode_line
+from browsesafe_guard.audit.records import Excerpt, Record, without_secrets
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.events import logger
+from browsesafe_guard.policy.rules import Origin, Rules
+from browsesafe_guard.verdict import Finding, Verdict
+
+_MOST_FINDINGS = 50
+_LONGEST_EXCERPT = 4000
+_LONGEST_LABEL = 200
+
+
+class Evidence(NamedTuple):
+    """What a replay needs beside the verdict."""
+
+    view: str
+    origin: Origin
+    model: str | None = None
+    other_scores: dict[str, float] = {}
+    near_miss: Finding | None = None
+    illegible: bool = False
+    can_warn: bool = True
+    can_redact: bool = True
+
+
+class AuditLog:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self.lost = 0
+        self._is_failing = False
+        try:
+            append(self.path, b"")
+        except OSError as error:
+            raise InputError(f"{path}: cannot write the audit log: {error.strerror}") from None
+
+    def write(self, record: Record) -> None:
+        """A full disk must not stop the guard, nor go unnoticed by a host that shows no logs."""
+        try:
+            append(self.path, encode_line(record))
+        except OSError as error:
+            self.lost += 1
+            if not self._is_failing:
+                self._is_failing = True
+                logger().error("audit log failed", path=str(self.path), error=error.strerror)
+                problem = f"losing audit records: {self.path}: {error.strerror}"
+                print(f"browsesafe-guard: {problem}", file=sys.stderr)
+        else:
+            if self._is_failing:
+                self._is_failing = False
+                logger().warning("audit log works again", lost=self.lost)
+
+
+def as_record(verdict: Verdict[Any], evidence: Evidence, rules: Rules) -> Record:
+    settings, origin = rules.policy.audit, evidence.origin
+
+    def excerpt(finding: Finding) -> Excerpt:
+        text = _text(finding.text, _LONGEST_EXCERPT) if settings.excerpts else None
+        return Excerpt(finding.fingerprint, finding.score, finding.carrier, text)
+
+    distinct: dict[tuple[str, str], Finding] = {}
+    for finding in verdict.findings:
+        distinct.setdefault((finding.fingerprint, finding.carrier), finding)
+    findings = list(distinct.values())
+    other_scores = dict(evidence.other_scores)
+    for finding in findings[_MOST_FINDINGS:]:
+        other_scores[finding.carrier] = max(finding.score, other_scores.get(finding.carrier, 0))
+    share = float(settings.near_misses.removesuffix("%")) / 100
+    near_miss = evidence.near_miss if random.random() < share else None
+    return Record(
+        version=1,
+        time=datetime.datetime.now(datetime.UTC),
+        id=verdict.id,
+        url=_text(without_secrets(origin.url), sys.maxsize),
+        client=_text(origin.client, _LONGEST_LABEL),
+        view=evidence.view,  # type: ignore[arg-type]
+        content_type=_text(origin.label, _LONGEST_LABEL),
+        score=verdict.score,
+        findings=[excerpt(finding) for finding in findings[:_MOST_FINDINGS]],
+        other_scores=other_scores,
+        near_miss=excerpt(near_miss) if near_miss else None,
+        near_miss_share=share,
+        unscanned=list(verdict.unscanned),
+        illegible=evidence.illegible,
+        can_warn=evidence.can_warn,
+        can_redact=evidence.can_redact,
+        rule=verdict.rule,
+        action=verdict.action,
+        would=verdict.would,
+        model=evidence.model,
+        policy=rules.version,
+    )
+
+
+def _text(text: str | None, longest: int) -> str | None:
+    """Bounded, and without the lone surrogates that UTF-8 cannot hold."""
+    if text and len(text) > longest:
+        text = f"{text[: longest // 2]} [...] {text[-longest // 2 :]}"
+    return text and text.encode(errors="replace").decode()

@@ -1,0 +1,61 @@
+"""A record of the audit log, format version 1."""
+
+import datetime
+import re
+from typing import Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from browsesafe_guard.policy.schema import View
+from browsesafe_guard.verdict import Action
+
+_LONGEST_URL = 2000
+_PATH_VALUE = re.compile(r"(;[^/;=]*+=)[^/;]*+")  # as in /cart;jsessionid=...
+
+
+class Excerpt(msgspec.Struct, omit_defaults=True, gc=False):
+    fingerprint: str
+    score: float
+    carrier: str
+    text: str | None = None
+
+
+class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    version: Literal[1]
+    time: datetime.datetime
+    id: str
+    url: str | None
+    client: str | None
+    view: View
+    content_type: str | None
+    score: float | None
+    findings: list[Excerpt]
+    other_scores: dict[str, float]
+    """By carrier, the highest score that is not among the findings."""
+    near_miss: Excerpt | None = None
+    near_miss_share: float = 0
+    """The chance that a near miss had of being kept."""
+    unscanned: list[str]
+    illegible: bool = False
+    can_warn: bool = True
+    can_redact: bool = True
+    rule: str
+    action: Action
+    would: Action
+    model: str | None
+    policy: str
+
+
+def without_secrets(url: str | None) -> str | None:
+    """No credentials, query values or fragment; and of a data: URL, none of the data."""
+    try:
+        parts = urlsplit((url or "").replace("\\", "/"))
+    except ValueError:
+        return None
+    if not parts.netloc and parts.scheme != "file":
+        return f"{parts.scheme}:" if parts.scheme else None
+    names = "&".join(f"{f.partition('=')[0]}=" for f in parts.query.split("&") if "=" in f)
+    path = _PATH_VALUE.sub(r"\1", parts.path)
+    host = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{host}{path}{'?' * bool(names)}{names}"[:_LONGEST_URL]

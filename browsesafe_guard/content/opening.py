@@ -1,0 +1,63 @@
+"""Hold the models, and choose how a piece of content is read."""
+
+import os
+
+from browsesafe_guard.content.pdf import Pdf
+from browsesafe_guard.content.screenshot import LazyOcr, Screenshot
+from browsesafe_guard.content.text import Text
+from browsesafe_guard.content.unread import Unread
+from browsesafe_guard.detector.bundle import open_bundle
+from browsesafe_guard.detector.remote import RemoteDetector, is_service
+from browsesafe_guard.detector.runtime import CPU, CUDA
+from browsesafe_guard.detector.scoring import Detector
+from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.policy.schema import Limits
+from browsesafe_guard.reading import Read, Reader
+from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.views.content import choose_view, is_labelled_pdf
+from browsesafe_guard.vision.layout import PageText
+
+Opened = Text | Screenshot | Pdf | Unread
+
+
+def too_large(limits: Limits) -> Unreadable:
+    return Unreadable(f"larger than {limits.max_bytes} bytes (limits.max_bytes)")
+
+
+class Opener:
+    def __init__(self, model: str | os.PathLike[str] | None, device: str, judge: str) -> None:
+        self._model, self._device, self._judge = model, device, judge
+        everything = judge == "everything"
+        detector: Detector | RemoteDetector
+        if is_service(model):
+            detector = RemoteDetector(str(model), judge_everything=everything)
+        else:
+            detector = Detector(*open_bundle(model), device, judge_everything=everything)
+        detector.self_test()
+        self.reader = Reader(detector)
+        self._ocr = LazyOcr(CUDA if detector.provider == CUDA else CPU)
+
+    def with_judge(self, judge: str) -> "Opener":
+        return self if judge == self._judge else Opener(self._model, self._device, judge)
+
+    def open(
+        self,
+        content: str | bytes,
+        given_view: str | None,
+        content_type: str | None,
+        page_text: PageText | None,
+        read: Read,
+        limits: Limits,
+        deadline: float,
+    ) -> Opened:
+        """Raises if nothing can be read."""
+        if len(content) > limits.max_bytes:
+            raise too_large(limits)
+        view = choose_view(given_view, content_type)
+        if isinstance(content, bytes):
+            if view == SCREENSHOT:
+                ocr = self._ocr.get()
+                return Screenshot(content, page_text, ocr, read, limits.max_pixels, deadline)
+            if not given_view and is_labelled_pdf(content_type):
+                return Pdf(content, read, limits.max_bytes, deadline)
+        return Text(content, view, content_type, read, is_by_label=not given_view)

@@ -1,0 +1,110 @@
+"""Which rules and exceptions of a policy apply to a piece of content."""
+
+import datetime
+import hashlib
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from browsesafe_guard.policy.places import Address, address_of, host_pattern, path_matches
+from browsesafe_guard.policy.schema import Excepted, Policy, Rule, Thresholds
+from browsesafe_guard.verdict import Action
+
+
+class Origin(NamedTuple):
+    """Where content came from, who asked for it, and how it was labelled."""
+
+    url: str | None = None
+    client: str | None = None
+    content_type: str | None = None
+
+    @property
+    def label(self) -> str | None:
+        return self.content_type and self.content_type.partition(";")[0].strip().lower()
+
+
+class Terms(NamedTuple):
+    """One rule, with the policy's own settings for what it leaves open."""
+
+    rule: Rule | None
+    prefix: str
+    """What goes before a key to name it in a verdict. Empty for the policy's own terms."""
+    thresholds: Thresholds
+    on_finding: Action | None
+    on_unscanned: Action
+    on_illegible: Action
+    enforce: bool
+
+    def key(self, name: str) -> str:
+        return self.prefix + name if getattr(self.rule, name, None) is not None else name
+
+
+class Applicable(NamedTuple):
+    whole: Terms
+    by_carrier: dict[str, Terms]
+    """Where a rule for a carrier comes before the one for the whole."""
+    exceptions: dict[str, str]
+    """From a fingerprint to the name of its exception."""
+
+    def for_carrier(self, carrier: str) -> Terms:
+        return self.by_carrier.get(carrier, self.whole)
+
+
+class Rules:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.version = hashlib.sha256(policy.model_dump_json().encode()).hexdigest()[:12]
+        self.terms = [
+            *(_terms(policy, rule, number) for number, rule in enumerate(policy.rules, 1)),
+            _terms(policy, None, 0),
+        ]
+        self._exceptions: dict[str, list[tuple[Excepted, str]]] = {}
+        for number, exception in enumerate(policy.exceptions, 1):
+            on_host = self._exceptions.setdefault(host_pattern(exception.site).host, [])
+            on_host.append((exception, f"exceptions.{number}"))
+
+    def applicable(self, origin: Origin, view: str) -> Applicable:
+        address = address_of(origin.url) if self._exceptions or self.policy.rules else Address()
+        by_carrier: dict[str, Terms] = {}
+        for terms in self.terms:
+            rule = terms.rule
+            if rule is None or _matches(rule, address, origin, view):
+                if rule is None or not rule.carrier:
+                    break
+                by_carrier = dict.fromkeys(rule.carrier, terms) | by_carrier
+        exceptions = {
+            exception.fingerprint: name
+            for exception, name in self._exceptions.get(address.host, ())
+            if host_pattern(exception.site).is_exactly(address)
+            and not exception.has_expired(today())
+        }
+        return Applicable(terms, by_carrier, exceptions)
+
+    def exempts(self, url: str) -> bool:
+        hosts = self.policy.proxy.exempt_hosts
+        address = address_of(url) if hosts else Address()
+        return any(host_pattern(host).matches(address) for host in hosts)
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()
+
+
+def _terms(policy: Policy, rule: Rule | None, number: int) -> Terms:
+    own = (policy.thresholds, None, policy.on_unscanned, policy.on_illegible, policy.enforce)
+    terms = Terms(rule, f"rules.{rule.name or number}." if rule else "", *own)
+    changes = {name: getattr(rule, name, None) for name in Terms._fields[2:]}
+    return terms._replace(**{name: value for name, value in changes.items() if value is not None})
+
+
+def _matches(rule: Rule, address: Address, origin: Origin, view: str) -> bool:
+    return (
+        (not rule.view or view in rule.view)
+        and (not rule.host or any(host_pattern(host).matches(address) for host in rule.host))
+        and (not rule.path or any(path_matches(path, address.path) for path in rule.path))
+        and (not rule.content_type or _is_among(origin.label, rule.content_type))
+        and (not rule.client or _is_among(origin.client, rule.client))
+    )
+
+
+def _is_among(value: str | None, patterns: tuple[str, ...]) -> bool:
+    return value is not None and any(fnmatchcase(value, pattern) for pattern in patterns)
