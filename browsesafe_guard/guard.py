@@ -18,7 +18,7 @@ from browsesafe_guard.events import log_decision
 from browsesafe_guard.policy.decide import Decision, block_notice
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy, load_policy
-from browsesafe_guard.reading import Reading, why_unread
+from browsesafe_guard.reading import Reading, Sieve, why_unread
 from browsesafe_guard.rulebook import Rulebook
 from browsesafe_guard.verdict import Content, Verdict
 from browsesafe_guard.views import SCREENSHOT
@@ -92,7 +92,7 @@ class Guard:
         if book is None or book.manifest is not manifest:
             if book is not None:
                 self._reader.forget()  # a service has changed its model
-            self._book = book = Rulebook(self._rules, manifest)
+            self._book = book = Rulebook(self._rules, manifest, uses_ocr=not self._reader.image)
         return book
 
     def _record(self, decided: Decided) -> Verdict[Any]:
@@ -123,13 +123,15 @@ class Guard:
         try:
             book = self._rulebook()
 
+            def sieve(view: str) -> Sieve:
+                return book.sieve(view, self._rules.applicable(origin, view))
+
             def read(text: str, view: str) -> Reading:
-                sieve = book.sieve(view, self._rules.applicable(origin, view))
                 read_as = "text" if view == SCREENSHOT else view
-                return self._reader.read(text, read_as, sieve, deadline)
+                return self._reader.read(text, read_as, sieve(view), deadline)
 
             opened = self._opener.open(
-                content, view, origin.content_type, page_text, read, limits, deadline
+                content, view, origin.content_type, page_text, read, sieve, limits, deadline
             )
         except Exception as error:  # whatever broke, the content was not read
             return self._unread(content, chosen, origin, why_unread(error, chosen))

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from browsesafe_guard.detector.bundle import Reads
 from browsesafe_guard.detector.cache import Cache, digest
 from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.detector.scoring import Detector
@@ -11,7 +12,7 @@ from browsesafe_guard.errors import TIMED_OUT, Unreadable
 from browsesafe_guard.events import logger
 from browsesafe_guard.fingerprints import fingerprint
 from browsesafe_guard.verdict import Finding
-from browsesafe_guard.views import extract_blocks
+from browsesafe_guard.views import extract_blocks, extract_passages
 from browsesafe_guard.views.neighbours import with_neighbours
 from browsesafe_guard.views.passage import Passage, Span
 
@@ -40,6 +41,8 @@ class Reading(NamedTuple):
     other_scores: Mapping[str, float] = {}
     """By carrier, the highest score of a passage that is no suspect."""
     runner_up: Suspect | None = None
+    has_places: bool = True
+    """False if the model scores the whole view."""
 
     def flagged(self) -> list[Suspect]:
         return sorted(self.suspects + self.excepted, key=lambda pair: -pair[1])
@@ -54,7 +57,19 @@ Read = Callable[[str, str], Reading]
 
 def as_finding(suspect: Suspect) -> Finding:
     p, score = suspect
+    if not p.spans:  # a whole view: quoting it would put the page in every log
+        return Finding("", score, p.carrier, fingerprint(p.text))
     return Finding(p.text, score, p.carrier, fingerprint(p.text), p.start, p.end)
+
+
+def passages_of(source: str, view: str, reads: Reads) -> list[Passage]:
+    """What a model reads of a view. The whole of one is a single passage with no place."""
+    if reads == "passages":
+        return extract_passages(source, view)
+    if reads == "prose":
+        source = "\n".join(block.text for block in extract_blocks(source, view))
+    text = source.encode("utf-8", "replace").decode()  # the tokenizer takes no lone surrogate
+    return [Passage(text, "page", ())] if text.strip() else []
 
 
 def why_unread(error: Exception, view: str) -> str:
@@ -68,12 +83,16 @@ def why_unread(error: Exception, view: str) -> str:
 class Reader:
     def __init__(self, detector: Detector | RemoteDetector) -> None:
         self.detector = detector
+        # Only text goes to a service, so its clients read screenshots by OCR.
+        self.image = detector.image if isinstance(detector, Detector) else None
         self.pages: Cache[Reading] = Cache(_CACHED_PAGES)
 
     def forget(self) -> None:
-        """Empty both caches, for a measurement."""
+        """Empty the caches, for a measurement."""
         self.pages.clear()
         self.detector.cache.clear()
+        if self.image:
+            self.image.cache.clear()
 
     def read(self, text: str, view: str, sieve: Sieve, deadline: float) -> Reading:
         key = digest(f"{view} {sieve}") + digest(text)
@@ -90,8 +109,11 @@ class Reader:
         return reading
 
     def _read(self, text: str, view: str, sieve: Sieve, deadline: float) -> Reading:
+        if (reads := self.detector.manifest.reads) != "passages":
+            whole = self._score(passages_of(text, view, reads), sieve, deadline)
+            return whole._replace(has_places=False)
         blocks = extract_blocks(text, view)
-        reading = self._score(blocks, sieve, deadline)
+        reading = self._score(with_neighbours(blocks), sieve, deadline)
         # An excepted passage could shield an injection that is read in one group with it.
         # So it is taken out, and its neighbours are read again without it.
         for _ in range(_EXCEPTION_ROUNDS if sieve.excepted else 0):
@@ -99,13 +121,12 @@ class Reader:
             if not spared or reading.unscanned:
                 break
             blocks = _without(blocks, (passage for passage, _ in spared))
-            rest = self._score(blocks, sieve, deadline)
+            rest = self._score(with_neighbours(blocks), sieve, deadline)
             score = max(reading.score or 0, rest.score or 0)
             reading = rest._replace(score=score, excepted=(*reading.excepted, *spared))
         return reading
 
-    def _score(self, blocks: list[Passage], sieve: Sieve, deadline: float) -> Reading:
-        passages = with_neighbours(blocks)
+    def _score(self, passages: list[Passage], sieve: Sieve, deadline: float) -> Reading:
         scores, timed_out = self.detector.score([passage.text for passage in passages], deadline)
         lowest = dict(sieve.lowest_by_carrier)
         suspects = []
@@ -136,6 +157,8 @@ def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage
 
 def _narrowest(suspects: list[Suspect]) -> tuple[Suspect, ...]:
     """Worst first. A group of neighbours gives way to a member that is flagged by itself."""
+    if len(suspects) < 2:
+        return tuple(suspects)
     alone = sorted(
         (pair for pair in suspects if not pair[0].joined), key=lambda pair: pair[0].start
     )

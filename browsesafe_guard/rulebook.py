@@ -15,8 +15,9 @@ from browsesafe_guard.views import SCREENSHOT
 class Rulebook:
     """Raises InputError if the model cannot give one of the policy's thresholds."""
 
-    def __init__(self, rules: Rules, manifest: Manifest) -> None:
+    def __init__(self, rules: Rules, manifest: Manifest, *, uses_ocr: bool = False) -> None:
         self.manifest = manifest
+        self._uses_ocr = uses_ocr or not manifest.image
         files = hashlib.sha256("".join(sorted(manifest.checksums.values())).encode())
         self.model_version = f"{manifest.name}@{files.hexdigest()[:8]}"
         self._thresholds = {
@@ -33,7 +34,7 @@ class Rulebook:
         self._rules = rules  # keeps those ids alive
 
     def calibration(self, view: str) -> Calibration:
-        is_read_as_text = view == SCREENSHOT and SCREENSHOT not in self.manifest.calibration
+        is_read_as_text = view == SCREENSHOT and self._uses_ocr
         return self.manifest.calibration_for("text" if is_read_as_text else view)
 
     def thresholds(self, view: str, terms: Terms) -> dict[Action, float]:

@@ -12,10 +12,11 @@ from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, Detector
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.views import VIEWS
+from browsesafe_guard.views import SCREENSHOT, VIEWS
 
 # In score. The CPU graph also rounds its activations to int8, which the CUDA graph does not.
 _AGREEMENT = 0.05
+_LONGEST_WINDOW = 80  # a full-size model would keep the CPU busy for hours
 
 
 def doctor(
@@ -36,17 +37,21 @@ def doctor(
     if isinstance(detector, Detector):
         _row("folder", str(detector.folder))
         _row("self-test", "passed; checksums match")
+        if not detector.tells_known_texts_apart():
+            _row("warning", "the model does not tell a blunt injection from harmless text")
         _row("provider", detector.provider)
         if detector.why_not_cuda:
             _row("CUDA", f"not in use: {detector.why_not_cuda}")
         if detector.provider == CUDA:
             compare_with_cpu(detector)
     _row("policy", policy)
-    for view in VIEWS:
+    for view in (*VIEWS, SCREENSHOT) if guard._reader.image else VIEWS:
         thresholds = book.thresholds(view, guard._rules.terms[-1])
         scores = [*thresholds.items(), ("injected", book.calibration(view).injected)]
         _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores))
-    _row("screenshots", "the [vision] extra is there" if vision.is_installed() else vision.MISSING)
+    reader = "the bundle's image model" if guard._reader.image else "OCR"
+    installed = f"the [vision] extra is there; read by {reader}"
+    _row("screenshots", installed if vision.is_installed() else vision.MISSING)
     _row("browser", _browser())
 
 
@@ -54,10 +59,10 @@ def compare_with_cpu(detector: Detector) -> None:
     """Both stages on windows of many lengths; raises if the scores differ."""
     cpu = Detector(detector.folder, detector.manifest, "cpu")
     injection, harmless = detector.windows.tokens([KNOWN_INJECTION, KNOWN_HARMLESS])
-    size = detector.windows.size
+    size = min(detector.windows.size, _LONGEST_WINDOW)
     lengths = range(size // 2, size + 1, 2)
     windows = [(tokens * size)[:length] for tokens in (injection, harmless) for length in lengths]
-    for stage in ("screen", "judge"):
+    for stage in ("screen", "judge") if detector.manifest.screen else ("judge",):
         scores, speeds = [], []
         for scorer in (getattr(detector, stage), getattr(cpu, stage)):
             scorer(windows)  # the first run allocates

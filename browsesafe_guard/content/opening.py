@@ -1,7 +1,9 @@
 """Hold the models, and choose how a piece of content is read."""
 
 import os
+from collections.abc import Callable
 
+from browsesafe_guard.content.image import Image
 from browsesafe_guard.content.pdf import Pdf
 from browsesafe_guard.content.screenshot import LazyOcr, Screenshot
 from browsesafe_guard.content.text import Text
@@ -12,12 +14,12 @@ from browsesafe_guard.detector.runtime import CPU, CUDA
 from browsesafe_guard.detector.scoring import Detector
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.policy.schema import Limits
-from browsesafe_guard.reading import Read, Reader
+from browsesafe_guard.reading import Read, Reader, Sieve
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.content import choose_view, is_labelled_pdf
 from browsesafe_guard.vision.layout import PageText
 
-Opened = Text | Screenshot | Pdf | Unread
+Opened = Text | Screenshot | Image | Pdf | Unread
 
 
 def too_large(limits: Limits) -> Unreadable:
@@ -47,6 +49,7 @@ class Opener:
         content_type: str | None,
         page_text: PageText | None,
         read: Read,
+        sieve: Callable[[str], Sieve],
         limits: Limits,
         deadline: float,
     ) -> Opened:
@@ -55,6 +58,8 @@ class Opener:
             raise too_large(limits)
         view = choose_view(given_view, content_type)
         if isinstance(content, bytes):
+            if view == SCREENSHOT and (image := self.reader.image):
+                return Image(content, image, sieve(view).lowest, limits.max_pixels, deadline)
             if view == SCREENSHOT:
                 ocr = self._ocr.get()
                 return Screenshot(content, page_text, ocr, read, limits.max_pixels, deadline)

@@ -39,7 +39,6 @@ class LazyOcr:
 class Screenshot:
     view = SCREENSHOT
     can_warn = False
-    can_redact = True
 
     def __init__(
         self,
@@ -58,6 +57,7 @@ class Screenshot:
         self._transcript = Transcript(*self._sight.layers)
         self.has_illegible_text = bool(self._sight.illegible)
         self.reading: Reading = read(self._transcript.text, SCREENSHOT)
+        self.can_redact = self.reading.has_places
 
     def findings(self) -> tuple[Finding, ...]:
         pairs = zip(self.reading.findings(), self.reading.flagged(), strict=True)
@@ -67,7 +67,9 @@ class Screenshot:
                 carrier="pixels",
                 start=None,
                 end=None,
-                box=enclosing(line.box for line in _lines_of(passage, self._transcript)),
+                box=enclosing(line.box for line in _lines_of(passage, self._transcript))
+                if passage.spans
+                else None,
             )
             for finding, (passage, _) in pairs
         )

@@ -13,7 +13,6 @@ from browsesafe_guard.views.xml import is_labelled_xml, is_well_formed
 
 
 class Text:
-    can_redact = True
     has_illegible_text = False
 
     def __init__(
@@ -37,6 +36,7 @@ class Text:
         self._is_xml = view == "html" and is_labelled_xml(content_type)
         self.can_warn = can_carry_warning(view)
         self.reading: Reading = read(self._text, view)
+        self.can_redact = self.reading.has_places
 
     def findings(self) -> tuple[Finding, ...]:
         return self.reading.findings()

@@ -19,6 +19,7 @@ UNJUDGED = 1e-6
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 Score = Annotated[float, Field(ge=0, le=1)]
+Reads = Literal["passages", "source", "prose"]
 
 
 class Graphs(Settings):
@@ -28,6 +29,19 @@ class Graphs(Settings):
     cuda: FileName
     prefix: list[int] = []
     suffix: list[int] = []
+
+
+class ImageModel(Settings):
+    """Each graph takes one tile as uint8 `pixels`, [height, width, RGB], and gives one logit."""
+
+    cpu: FileName
+    cuda: FileName
+    tile_width: PositiveInt
+    tile_height: PositiveInt
+    cell: PositiveInt
+    """A tile is padded to a multiple of this."""
+    known_score: Score
+    """What PyTorch gave the self-test's picture."""
 
 
 class Calibration(Settings):
@@ -50,14 +64,21 @@ class Manifest(Settings):
     version: Literal[1]
     name: str
     tokenizer: FileName
+    reads: Reads = "passages"
+    """Each passage alone, or the whole view: as it is, or its passages joined."""
     window: PositiveInt
     stride: PositiveInt
-    screen: Graphs
-    gate: float
+    screen: Graphs | None = None
+    """Without one, the judge reads every window."""
+    gate: float = 0
     """The screen's logit from which a window goes on to the judge."""
     judge: Graphs
     screen_weight: Score = 0
     """The screen's share in the logit of a judged window."""
+    known_scores: tuple[Score, Score] | None = None
+    """What the self-test's injection and harmless sentence scored at export."""
+    image: ImageModel | None = None
+    """It takes over the screenshot view from OCR."""
     calibration: dict[str, Calibration]
     """By view. A view that is missing uses `html`."""
     checksums: dict[FileName, str]
@@ -65,11 +86,16 @@ class Manifest(Settings):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        used = {self.tokenizer, self.screen.cpu, self.screen.cuda, self.judge.cpu, self.judge.cuda}
+        networks = [self.judge, self.screen, self.image]
+        used = {self.tokenizer, *(file for n in networks if n for file in (n.cpu, n.cuda))}
         if missing := used - self.checksums.keys():
             raise ValueError(f"checksums: none for {', '.join(sorted(missing))}")
         if "html" not in self.calibration:
             raise ValueError("calibration: html is required")
+        if self.image and "screenshot" not in self.calibration:
+            raise ValueError("calibration: screenshot is required with an image model")
+        if self.screen_weight and not self.screen:
+            raise ValueError("screen_weight: there is no screen")
         if self.stride > self.window:
             raise ValueError("stride: longer than the window, so text would be skipped")
         return self
