@@ -1,1 +1,5 @@
 """Training, export and calibration. The only package that imports torch."""
+
+from collections.abc import Callable
+
+Report = Callable[[str], None]

@@ -37,7 +37,7 @@ class Corpus:
             for row in _parquet(folder / "injections.parquet", "text", "source", "lang")
             if row["lang"] not in data.skip_languages
         ]
-        self.written_harmless = [row["text"] for row in _jsonl(data.harmless, "text")]
+        self.written_harmless = written_harmless(data.harmless)
         self.harmless = self.written_harmless + [
             row["text"]
             for row in _parquet(folder / "harmless.parquet", "text", "source", "quotes_attack")
@@ -46,14 +46,14 @@ class Corpus:
 
     def training_pairs(self) -> list[Pair]:
         weights = self._data.injection_sources
-        return _written(self._data.pairs) + [
+        return written_pairs(self._data.pairs) + [
             Pair(row["text"], None, row["source"], weights[row["source"]])
             for row in self._published
             if row["source"] in weights
         ]
 
     def validation_pairs(self) -> list[Pair]:
-        return _written(self._data.validation_pairs) + [
+        return written_pairs(self._data.validation_pairs) + [
             Pair(row["text"], None, row["source"])
             for row in self._published
             if row["source"] in self._data.validation_sources
@@ -77,9 +77,13 @@ class Corpus:
         }
 
 
-def _written(folder: Path) -> list[Pair]:
+def written_pairs(folder: Path) -> list[Pair]:
     rows = _jsonl(folder, "injection", "lookalike")
     return [Pair(row["injection"], row["lookalike"], "written") for row in rows]
+
+
+def written_harmless(folder: Path) -> list[str]:
+    return [row["text"] for row in _jsonl(folder, "text")]
 
 
 def _parquet(path: Path, *columns: str) -> list[Row]:

@@ -1,31 +1,28 @@
 """Turn a training run into a bundle: graphs, a check against PyTorch, and calibration."""
 
-import math
 import random
-import shutil
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from browsesafe_guard.detector.bundle import MANIFEST, Calibration, Graphs, Manifest, checksum
+from browsesafe_guard.detector.bundle import Calibration, Manifest
 from browsesafe_guard.detector.runtime import CPU, Network
 from browsesafe_guard.detector.scoring import Detector
 from browsesafe_guard.detector.windows import Window
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.training import Report
+from browsesafe_guard.training.agreement import check_stage
+from browsesafe_guard.training.calibration import calibrate
 from browsesafe_guard.training.corpus import Corpus
+from browsesafe_guard.training.draft import UNCALIBRATED, checksums, drafting, save_manifest
 from browsesafe_guard.training.graphs import write_graphs
 from browsesafe_guard.training.pool import Pool
 from browsesafe_guard.training.recipe import Recipe
-from browsesafe_guard.training.run import Report, Run
+from browsesafe_guard.training.run import Run
 from browsesafe_guard.views import extract_passages
 
-_WIDEST_BUDGET = 0.25
 _GATE_SAMPLE = 50_000
-# In score, 0..1. Rounding weights to int8 moves a borderline window a little; a bug moves all.
-_MEAN_TOLERANCE = 0.02
 
 
 def export(recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, report: Report) -> None:
@@ -33,9 +30,7 @@ def export(recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, repo
     if run.rounds_done != {"screen": recipe.screen.rounds, "judge": recipe.judge.rounds}:
         raise InputError(f"{folder}: training has not finished; run `browsesafe-guard train` again")
     corpus = Corpus(corpus_folder, recipe.data, folder)
-    # Built aside, so that a failed export leaves the bundle in `output` as it was.
-    with tempfile.TemporaryDirectory() as temporary:
-        draft = Path(temporary)
+    with drafting(output, report) as draft:
         manifest = draft_bundle(run, draft)
         differences = _check_against_torch(run, corpus, draft, manifest, report)
         manifest = manifest.model_copy(
@@ -48,10 +43,7 @@ def export(recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, repo
                 },
             }
         )
-        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n")
-        shutil.copytree(draft, output, dirs_exist_ok=True)
-        output.chmod(0o755)  # copytree also copies the temporary folder's private mode
-    report(f"wrote {output}: {sum(f.stat().st_size for f in output.iterdir()) / 1e6:.1f} MB")
+        save_manifest(manifest, draft)
 
 
 _DATA_FOLDERS = {"pairs", "harmless", "validation_pairs"}
@@ -72,8 +64,8 @@ def draft_bundle(run: Run, folder: Path) -> Manifest:
         gate=_gate(run, Network(folder / screen.cpu, screen, CPU, 2048)),
         judge=judge,
         screen_weight=recipe.calibration.screen_weight,
-        calibration={"html": Calibration(pages=1, top_scores=[1], injected=1)},
-        checksums={file.name: checksum(file) for file in sorted(folder.iterdir())},
+        calibration={"html": UNCALIBRATED},
+        checksums=checksums(folder),
     )
 
 
@@ -95,22 +87,9 @@ def _check_against_torch(
     texts = [text for pair in corpus.validation_pairs()[:100] for text in pair[:2] if text]
     windows = [w for tokens in run.windows.tokens(texts) for w in run.windows.cut(tokens)]
     windows += _clean_sample(run, 50)
-    differences = {}
-    networks: list[tuple[torch.nn.Module, Graphs]] = [
-        (run.screen, manifest.screen),
-        (run.judge, manifest.judge),
-    ]
-    for network, graphs in networks:
-        with torch.inference_mode():
-            expected = network.eval()(windows).sigmoid()
-        for file in (graphs.cpu, graphs.cuda):
-            logits = Network(folder / file, graphs, CPU, 512)(windows)
-            gaps = (torch.from_numpy(logits).sigmoid() - expected).abs()
-            report(f"{file} against PyTorch: mean {gaps.mean():.4f}, largest {gaps.max():.3f}")
-            if gaps.mean() > _MEAN_TOLERANCE:
-                raise InputError(f"{file} does not give the scores that PyTorch gives")
-            differences[file] = round(gaps.mean().item(), 4)
-    return differences
+    assert manifest.screen
+    screen = check_stage(run.screen, manifest.screen, folder, windows, report)
+    return screen | check_stage(run.judge, manifest.judge, folder, windows, report)
 
 
 def _calibrate(
@@ -126,13 +105,8 @@ def _calibrate(
         raise InputError("data.calibration_sites: no page falls in that share of the sites")
     calibrations = {}
     for view, scores in page_scores.items():
-        top = sorted(scores, reverse=True)[: math.ceil((len(scores) + 1) * _WIDEST_BUDGET)]
-        top = [math.ceil(score * 1e6) / 1e6 for score in top]
-        calibration = Calibration(pages=len(scores), top_scores=top, injected=1)
-        try:
-            injected = calibration.threshold(recipe.calibration.injected)
-        except InputError as error:
-            raise InputError(f"calibration.injected: too few clean pages: {error}") from None
-        calibrations[view] = calibration.model_copy(update={"injected": injected})
-        report(f"{view}: {len(scores)} clean pages; injected from {injected:.3f}")
+        calibrations[view] = calibrate(scores, recipe.calibration.injected)
+        report(
+            f"{view}: {len(scores)} clean pages; injected from {calibrations[view].injected:.3f}"
+        )
     return calibrations

@@ -111,9 +111,13 @@ def _pack(windows: list[Window]) -> tuple[Tensor, Tensor, Tensor]:
     return ids, positions, owners
 
 
+def has_fast_bfloat16() -> bool:
+    """It doubles the speed on CPUs that have it, and is far slower on the others."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def mixed_precision() -> torch.autocast:
-    """bfloat16 doubles the speed on CPUs that have it, and is far slower on the others."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16())
 
 
 def score(network: nn.Module, windows: Sequence[Window]) -> NDArray[np.float32]:

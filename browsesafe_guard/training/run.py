@@ -1,7 +1,6 @@
 """A training run's folder: the tokenizer, the clean pool and the checkpoints."""
 
 import json
-from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,12 @@ from transformers import AutoModel
 
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.training import Report
 from browsesafe_guard.training.corpus import Corpus
 from browsesafe_guard.training.networks import Judge, Screen
 from browsesafe_guard.training.pool import distinct_passages, save_pool
 from browsesafe_guard.training.recipe import Recipe
 from browsesafe_guard.training.vocabulary import prune
-
-Report = Callable[[str], None]
 
 
 def prepare(recipe: Recipe, corpus: Corpus, folder: Path, report: Report) -> None:

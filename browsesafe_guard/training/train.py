@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from browsesafe_guard.detector.windows import Window
+from browsesafe_guard.training import Report
 from browsesafe_guard.training.corpus import Corpus
 from browsesafe_guard.training.networks import mixed_precision, score
 from browsesafe_guard.training.pool import Pool
 from browsesafe_guard.training.recipe import Recipe, Stage
-from browsesafe_guard.training.run import Report, Run, prepare
+from browsesafe_guard.training.run import Run, prepare
 from browsesafe_guard.training.twins import Twins
 
 # Certainty is not rewarded: some labels are wrong, and thresholds need scores that spread out.

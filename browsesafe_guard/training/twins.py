@@ -46,10 +46,17 @@ class Twins:
     def draw(self, count: int) -> list[Twin]:
         twins: list[Twin] = []
         while len(twins) < count:
-            twin = self._twin(self._next_pair())
+            twin = self._twin(self._next_pair(), self._rng)
             if twin.attacked and twin.clean:
                 twins.append(twin)
         return twins
+
+    def any(self, rng: random.Random) -> Twin:
+        """With replacement, and by `rng` alone."""
+        while True:
+            twin = self._twin(rng.choice(self._pairs), rng)
+            if twin.attacked and twin.clean:
+                return twin
 
     def plain(self, text: str) -> list[Window]:
         """The windows of a text as a scan would make them, with its placeholders filled."""
@@ -64,8 +71,7 @@ class Twins:
             self._rng.shuffle(self._queue)
         return self._queue.pop()
 
-    def _twin(self, pair: Pair) -> Twin:
-        rng = self._rng
+    def _twin(self, pair: Pair, rng: random.Random) -> Twin:
         variation = Variation(rng, self._words)
         injection = pair.injection
         if pair.source == _WHOLE_MAILS:
@@ -81,14 +87,14 @@ class Twins:
             room = self._windows.size - max(len(attacked[0]), len(clean[0]))
             room = rng.choice((room, rng.randint(0, room)))
             lead = rng.choice((0, room, rng.randint(0, room)))
-            before, after = self._context(lead), self._context(room - lead)
+            before, after = self._context(lead, rng), self._context(room - lead, rng)
             return Twin(pair, [before + attacked[0] + after], [before + clean[0] + after])
         return Twin(pair, attacked, clean)
 
-    def _context(self, length: int) -> Window:
+    def _context(self, length: int, rng: random.Random) -> Window:
         tokens: Window = []
         while len(tokens) < length:
-            drawn = self._rng.choices(self._page_text, k=2)
+            drawn = rng.choices(self._page_text, k=2)
             longer = max(drawn, key=len)
             tokens += longer
         return tokens[:length]

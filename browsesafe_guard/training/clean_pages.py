@@ -1,0 +1,76 @@
+"""The clean pages that a user supplies for calibration: a folder of files, or a Parquet file."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+
+from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.training.render import rendered_views, static_views
+from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.views.content import decode
+
+CleanPage = tuple[str, str]
+"""A view, and the content in it. For a screenshot, its path."""
+
+_SUFFIXES = {
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+    **dict.fromkeys((".yaml", ".yml"), "accessibility"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".webp"), SCREENSHOT),
+    ".txt": "text",
+}
+_RENDERED_AT_ONCE = 100
+
+
+def clean_pages(path: Path, views: Collection[str], limit: int) -> Iterator[CleanPage]:
+    """HTML also gives the other text views, unless the folder has files of its own for them."""
+    files = _files_by_view(path)
+    for view in views:
+        if view != "html":
+            yield from ((view, _read(file, view)) for file in files.get(view, [])[:limit])
+    if "html" not in views:
+        return
+    pages = (
+        (_read(file, "html") for file in files.get("html", [])) if path.is_dir() else _rows(path)
+    )
+    wanted = {"html", *(set(views) - set(files))}
+    pages = islice(pages, limit)
+    while some := list(islice(pages, _RENDERED_AT_ONCE)):
+        for page in _with_views(some, needs_browser=not wanted <= {"html", "markdown"}):
+            yield from ((view, content) for view, content in page.items() if view in wanted)
+
+
+def _files_by_view(folder: Path) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for file in sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        if (view := _SUFFIXES.get(file.suffix.lower())) and file.is_file() and not is_hidden:
+            files.setdefault(view, []).append(file)
+    return files
+
+
+def _read(file: Path, view: str) -> str:
+    try:
+        return str(file) if view == SCREENSHOT else decode(file.read_bytes(), None)[1]
+    except Unreadable as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def _rows(path: Path) -> Iterator[str]:
+    try:
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(16, columns=["html"]):
+            yield from filter(None, batch["html"].cast("string").to_pylist())
+    except (KeyError, pyarrow.ArrowException):
+        raise InputError(f"{path}: expected a folder, or Parquet with a column html") from None
+
+
+def _with_views(pages: list[str], *, needs_browser: bool) -> list[dict[str, str]]:
+    if not needs_browser:
+        return list(map(static_views, pages))
+    with tempfile.TemporaryDirectory() as cache:
+        numbered = {str(number): html for number, html in enumerate(pages)}
+        return [views for _, views in rendered_views(numbered, Path(cache))]

@@ -1,0 +1,129 @@
+"""Write ONNX graphs node by node, with their weights in a file that they share."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
+from torch import Tensor, nn
+
+FUSED = "com.microsoft"
+_ALIGNMENT = 4096
+TOKENS = [
+    helper.make_tensor_value_info(name, TensorProto.INT64, ["windows", "tokens"])
+    for name in ("input_ids", "attention_mask")
+]
+
+
+class Weights:
+    """The shared file. A tensor that several graphs ask for is stored once."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._data = bytearray()
+        self._offsets: dict[bytes, int] = {}
+
+    def tensor(self, name: str, array: NDArray[Any]) -> TensorProto:
+        raw = array.tobytes()
+        if len(raw) < _ALIGNMENT:
+            return numpy_helper.from_array(array, name)
+        digest = hashlib.sha256(raw).digest()
+        if digest not in self._offsets:
+            self._data += bytes(-len(self._data) % _ALIGNMENT)
+            self._offsets[digest] = len(self._data)
+            self._data += raw
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        tensor = TensorProto(name=name, dims=array.shape, data_type=kind)
+        tensor.data_location = TensorProto.EXTERNAL
+        place = {"location": self._file, "offset": self._offsets[digest], "length": len(raw)}
+        for key, value in place.items():
+            tensor.external_data.add(key=key, value=str(value))
+        return tensor
+
+    def save(self, folder: Path) -> None:
+        (folder / self._file).write_bytes(self._data)
+
+
+class Graph:
+    def __init__(self, weights: Weights, name: str, *, half: bool, dither: bool = False) -> None:
+        self.half = half
+        self._dither = dither
+        self._name = name
+        self._weights = weights
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: str, outputs: int = 1, **attributes: Any) -> Any:
+        names = [f"{kind}_{len(self._nodes)}_{index}" for index in range(outputs)]
+        self._nodes.append(helper.make_node(kind, inputs, names, **attributes))
+        return names[0] if outputs == 1 else names
+
+    def constant(self, array: NDArray[Any]) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(self._weights.tensor(name, array))
+        return name
+
+    def ints(self, *values: int) -> str:
+        return self.constant(np.array(values, np.int64))
+
+    def cast(self, value: str) -> Any:
+        return self.op("Cast", value, to=TensorProto.FLOAT16 if self.half else TensorProto.FLOAT)
+
+    def floats(self, tensor: Tensor) -> Any:
+        """Stored as fp16 for both graphs; ONNX Runtime folds the cast away when it loads."""
+        stored = self.constant(tensor.half().numpy())
+        return stored if self.half else self.cast(stored)
+
+    def embedding(self, table: Tensor) -> Any:
+        rows, scales = _quantize(table, axis=1)
+        gathered = self.cast(self.op("Gather", self.constant(rows), "input_ids"))
+        return self.op("Mul", gathered, self.op("Gather", self.floats(scales), "input_ids"))
+
+    def linear(self, value: str, layer: nn.Linear) -> Any:
+        return self.op("Gemm", value, self.floats(layer.weight.T), self.floats(layer.bias))
+
+    def int8_linear(self, value: str, *layers: nn.Linear) -> Any:
+        """One product for all the layers, whose outputs lie side by side."""
+        matrix, scales = _quantize(torch.cat([layer.weight for layer in layers]).T, 0, self._dither)
+        stored, scale = self.constant(matrix), self.floats(scales[0])
+        bias = self.floats(torch.cat([layer.bias for layer in layers]))
+        if not self.half:
+            return self.op("DynamicQuantizeMatMul", value, stored, scale, "", bias, domain=FUSED)
+        expanded = self.op("Mul", self.cast(stored), scale)  # folded once, at load
+        return self.op("Add", self.op("MatMul", value, expanded), bias)
+
+    def add_and_norm(self, value: str, skip: str, norm: nn.LayerNorm) -> Any:
+        scale, shift = self.floats(norm.weight), self.floats(norm.bias)
+        epsilon = max(norm.eps, 1e-7)  # the backbone's 1e-12 is zero in fp16
+        return self.op(
+            "SkipLayerNormalization", value, skip, scale, shift, epsilon=epsilon, domain=FUSED
+        )
+
+    def mask(self) -> Any:
+        return self.op("Unsqueeze", self.cast("attention_mask"), self.ints(2))
+
+    def mean(self, masked: str, mask: str) -> Any:
+        sums = (self.op("ReduceSum", value, self.ints(1), keepdims=0) for value in (masked, mask))
+        return self.op("Div", *sums)
+
+    def save(self, logits: str, path: Path, inputs: Sequence[ValueInfoProto] = TOKENS) -> None:
+        flat = self.op("Squeeze", logits, self.ints(1))
+        self._nodes.append(helper.make_node("Cast", [flat], ["logits"], to=TensorProto.FLOAT))
+        output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["windows"])
+        graph = helper.make_graph(self._nodes, self._name, inputs, [output], self._constants)
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        path.write_bytes(model.SerializeToString())
+
+
+def _quantize(matrix: Tensor, axis: int, dither: bool = False) -> tuple[NDArray[np.int8], Tensor]:
+    scales = (matrix.abs().amax(axis, keepdim=True) / 127).clamp(min=1e-6).half().float()
+    steps = matrix / scales
+    if dither:  # seeded, so that both graphs get the same tensor
+        steps += torch.rand(steps.shape, generator=torch.Generator().manual_seed(0)) - 0.5
+    return steps.round().clamp(-127, 127).to(torch.int8).numpy(), scales
