@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 from samples import ATTACKED_PAGE, CLEAN_PAGE, HARMLESS, INJECTION, OTHER_HARMLESS
-from training_data import everyday
+from training_data import everyday, write_pages
 
 from browsesafe_guard import Guard
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION
@@ -21,12 +21,7 @@ MARKERS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
-    """With files for each view, so that nothing waits for a browser."""
-    folder = tmp_path_factory.mktemp("pages")
-    for number, text in enumerate(everyday(210)):
-        for suffix in ("html", "txt", "yaml"):
-            (folder / f"{number}.{suffix}").write_text(text, "utf-8")
-    return folder
+    return write_pages(tmp_path_factory.mktemp("pages"))
 
 
 def write_classifier(folder, architecture, labels):

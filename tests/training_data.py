@@ -31,6 +31,15 @@ def write_pairs(folder, twins, split="train", screenshots=()):
     return folder
 
 
+def write_pages(folder):
+    """Enough to calibrate on, with files for each view, so that nothing waits for a browser."""
+    folder.mkdir(exist_ok=True)
+    for number, text in enumerate(everyday(210)):
+        for suffix in ("html", "txt", "yaml"):
+            (folder / f"{number}.{suffix}").write_text(text, "utf-8")
+    return folder
+
+
 def write_recipe(path, kind, **settings):
     path.write_text(yaml.safe_dump({"version": 1, "kind": kind, **settings}))
     return path

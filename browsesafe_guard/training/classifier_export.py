@@ -18,14 +18,13 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.agreement import check_exact
 from browsesafe_guard.training.classifier import _injection_label, _load
-from browsesafe_guard.training.clean_pages import clean_pages
+from browsesafe_guard.training.clean_pages import TEXT_VIEWS, clean_pages
 from browsesafe_guard.training.draft import UNCALIBRATED, Draft, checksums, drafting
 from browsesafe_guard.training.graph_writer import TOKENS
 from browsesafe_guard.training.pretrained import plain_tokenizer
 
 _GRAPH, _WEIGHTS, _TOKENIZER = "classifier.onnx", "classifier.bin", "tokenizer.json"
 _LONGEST_INPUT = 512  # tokens; a passage seldom has more
-_VIEWS = ("html", "markdown", "accessibility", "text")
 
 
 def export_classifier(
@@ -80,7 +79,7 @@ def export_classifier(
                 f"{source}: for the label {model.config.id2label[attack]}, a blunt injection scores"
                 " no higher than a harmless sentence; check --label"
             )
-        draft.calibrate(clean_pages(pages, _VIEWS, limit), _VIEWS, limit)
+        draft.calibrate(clean_pages(pages, TEXT_VIEWS, limit), TEXT_VIEWS, limit)
         draft.save()
 
 

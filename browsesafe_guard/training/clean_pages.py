@@ -16,6 +16,8 @@ from browsesafe_guard.views.content import decode
 CleanPage = tuple[str, str]
 """A view, and the content in it. For a screenshot, its path."""
 
+TEXT_VIEWS = ("html", "markdown", "accessibility", "text")
+"""Those that a saved page gives."""
 _SUFFIXES = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".md", ".markdown"), "markdown"),

@@ -11,12 +11,13 @@ from browsesafe_guard.detector.bundle import Manifest, open_bundle
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.agreement import check_stage
-from browsesafe_guard.training.clean_pages import clean_pages
+from browsesafe_guard.training.clean_pages import TEXT_VIEWS, clean_pages
 from browsesafe_guard.training.draft import UNCALIBRATED, Draft, checksums, drafting
 from browsesafe_guard.training.examples import LABEL, Example
 from browsesafe_guard.training.graphs import write_graphs
 from browsesafe_guard.training.large.export import Gaps, export_image, export_text
 from browsesafe_guard.training.large.tasks import ImageTask, TextTask, read_pixels
+from browsesafe_guard.training.pair_recipe import ImageRecipe, PairRecipe, TuningRecipe
 from browsesafe_guard.training.pair_run import PairRun, open_task
 from browsesafe_guard.training.tuning import TuningTask
 from browsesafe_guard.views import SCREENSHOT
@@ -42,9 +43,7 @@ def export_run(
             f"{run.folder}: training has not finished; run `browsesafe-guard train` again"
         )
     held_out, trained = run.examples(held_out=True), run.examples(held_out=False)
-    views = list(
-        dict.fromkeys(recipe.views if isinstance(task, ImageTask) else ["html", *recipe.views])
-    )
+    views = _calibrated_views(recipe)
     with drafting(output, report) as folder:
         if isinstance(task, TextTask):
             manifest, gaps = _text_bundle(task, trained[0], folder, report)
@@ -69,6 +68,14 @@ def export_run(
         }
         draft.update(provenance=provenance | manifest.provenance)
         draft.save()
+
+
+def _calibrated_views(recipe: PairRecipe) -> list[str]:
+    if isinstance(recipe, TuningRecipe):
+        return list(TEXT_VIEWS)  # its passages are alike in all, whichever it was trained on
+    if isinstance(recipe, ImageRecipe):
+        return recipe.views
+    return list(dict.fromkeys(["html", *recipe.views]))
 
 
 def _text_bundle(
