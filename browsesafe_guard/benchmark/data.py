@@ -10,6 +10,7 @@ import hashlib
 import json
 import pickle
 import re
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -219,7 +220,7 @@ def _tables(storage: Storage, pattern: str) -> list[Table]:
 
 
 def _plain(value: object) -> str:
-    return "" if value is None else str(value).strip().lower()
+    return "" if value is None else sys.intern(str(value).strip().lower())
 
 
 def _entry(row: Row) -> str:

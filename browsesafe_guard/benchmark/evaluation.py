@@ -61,8 +61,8 @@ def _contents(pair: Pair, view: str) -> Contents:
     """Empty unless both twins have the view. Either twin may go first, and be the one timed."""
     step = 1 if zlib.crc32(pair.id.encode()) % 2 else -1
     contents = {}
-    for page in (pair.attacked, pair.clean)[::step]:
+    for arm, page in (("attacked", pair.attacked), ("clean", pair.clean))[::step]:
         if (content := page.content(view)) is None:
             return {}
-        contents[page.id] = content
+        contents[f"{pair.id} {arm}"] = content
     return contents

@@ -31,4 +31,5 @@ def figure_names(views: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """Of the figures that some view has a value for."""
     fullest = max(views.values(), key=len, default={})
     has_value = {name for view in views.values() for name in view if view[name] is not None}
-    return [name for name in fullest if name in has_value and name not in _NESTED]
+    names = [name for name in fullest if name in has_value and name not in _NESTED]
+    return sorted(names, key=lambda name: name != "pairs")

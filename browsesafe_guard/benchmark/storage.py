@@ -6,8 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import BinaryIO, Protocol, cast
 
-import httpx
 from huggingface_hub import HfApi, HfFileSystem, errors
+from huggingface_hub.utils import httpx  # the one that it uses, which is httpx2 from 2.0
 
 from browsesafe_guard.errors import InputError
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
 import pyarrow
 import pyarrow.parquet
+from huggingface_hub.utils import httpx
 
 from browsesafe_guard.benchmark.storage import Storage
 from browsesafe_guard.errors import InputError
@@ -23,13 +23,15 @@ class Table:
     storage: Storage
     path: str
 
+    def count_rows(self, *required: str) -> int:
+        with self._open() as file:
+            self._columns(file, required)
+            return int(file.metadata.num_rows)
+
     def small_columns(self, required: list[str], optional: Collection[str] = ()) -> Iterator[Row]:
         # Buffering ahead joins neighbouring columns into one request.
         with self._open(pre_buffer=True) as file:
-            names = file.schema_arrow.names
-            if missing := [column for column in required if column not in names]:
-                problem = f"no column {', '.join(missing)}; it has {', '.join(names)}"
-                raise InputError(f"{self.storage.name}/{self.path}: {problem}")
+            names = self._columns(file, required)
             columns = [name for name in names if name in required or name in optional]
             for batch in file.iter_batches(1024, columns=columns, use_threads=False):
                 yield from batch.to_pylist()
@@ -51,6 +53,14 @@ class Table:
                         if start + offset in wanted:
                             yield start + offset, batch.slice(offset, 1).to_pylist()[0]
                     start += len(batch)
+                pyarrow.default_memory_pool().release_unused()  # or it keeps what large pages took
+
+    def _columns(self, file: Any, required: Collection[str]) -> list[str]:
+        names: list[str] = file.schema_arrow.names
+        if missing := [column for column in required if column not in names]:
+            problem = f"no column {', '.join(missing)}; it has {', '.join(names)}"
+            raise InputError(f"{self.storage.name}/{self.path}: {problem}")
+        return names
 
     @contextmanager
     def _open(self, **options: Any) -> Iterator[Any]:

@@ -48,8 +48,8 @@ class Tally:
         self._reasons: Counter[str] = Counter()
 
     def add(self, pair: Pair, outcomes: dict[str, Outcome]) -> None:
-        """`outcomes` are by page id, in the order in which the pages were judged."""
-        attacked, clean = outcomes[pair.attacked.id], outcomes[pair.clean.id]
+        """`outcomes` are by the pair's id and the twin, in the order in which the pages were judged."""
+        attacked, clean = outcomes[f"{pair.id} attacked"], outcomes[f"{pair.id} clean"]
         self.decisions[pair.id] = attacked.injected, clean.injected
         for column, groups in self._groups.items():
             for value in set(as_list(pair.attacked.row.get(column))) - {None, ""} or ["unknown"]:

@@ -90,7 +90,8 @@ def _print_detector(name: str, figures: dict[str, Any]) -> None:
     columns = (Column(view, justify="right", overflow="fold") for view in views)
     table = Table(Column("", no_wrap=True), *columns, box=None)
     for row in figure_names(views):
-        table.add_row(row, *(figure(metrics, row) for metrics in views.values()))
+        cells = [figure(metrics, row) for metrics in views.values()]
+        table.add_row(row, *(cell.replace(" ", "\n") for cell in cells))  # an interval goes below
     print(common.printable(name))
     common.console().print(table)
     for view, metrics in figures["views"].items():

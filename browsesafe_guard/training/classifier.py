@@ -18,6 +18,9 @@ class Classifier:
     """`model` is a folder or `hf:org/name[@revision]`. No code of the model's own is run."""
 
     def __init__(self, model: str, device: str, label: str | None, window: int | None) -> None:
+        device = device.lower()
+        if device not in ("auto", "cpu", "cuda"):
+            raise InputError(f"unknown device {device!r}: use auto, cpu or cuda")
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("device cuda: PyTorch finds no GPU")
         self._device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
