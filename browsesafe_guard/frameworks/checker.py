@@ -105,7 +105,7 @@ class Checker:
             outcome = _Outcome(verdict.action == "block", replacement)
             self._outcomes.put_many({key: outcome})
             if verdict.action in ("warn", "redact"):  # or it would get a warning on its warning
-                self._outcomes.put_many({_key(replacement, context): _Outcome()})
+                self._outcomes.put_many({_key(verdict.content, context): _Outcome()})
         if outcome.is_blocked:
             raise Blocked(outcome.replacement)
         return content if outcome.replacement is None else outcome.replacement

@@ -3,6 +3,7 @@ import re
 
 import pytest
 from browser_use import ActionResult, Agent, BrowserProfile, BrowserSession, Tools
+from browser_use.agent.views import MessageCompactionSettings
 from browser_use.llm.views import ChatInvokeCompletion
 from browsesafe_guard_browser_use import protect
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
@@ -60,6 +61,7 @@ def run(chromium, tmp_path, monkeypatch):
             executable_path=chromium,
             args=LOOPBACK_ONLY,
             headless=True,
+            downloads_path=tmp_path / "downloads",
             chromium_sandbox=False,
             enable_default_extensions=False,
             viewport={"width": 1100, "height": 400},
@@ -183,6 +185,30 @@ async def test_screenshots_are_read_once_and_withheld_from_the_judge_too(
     assert not hostile & set(images(model.judgements[0]))
     read = [d.action for d in decisions if d.view == "screenshot" and d.host]
     assert read == ["block", "allow"]
+
+
+async def test_structured_extraction_and_compaction_get_no_blocked_page(run, serve, guard):
+    schema = {"type": "object", "properties": {"opens": {"type": "string"}}}
+    model = await run(
+        guard,
+        go(serve(ATTACKED_PAGE)),
+        EXTRACT,
+        WAIT,
+        extraction_schema=schema,
+        message_compaction=MessageCompactionSettings(compact_every_n_steps=3, trigger_char_count=1),
+    )
+    [summarised] = model.extractions
+    assert summarised.text.startswith("<agent_history>")
+    assert NOTICE in summarised.text
+    assert CANARY not in model.everything
+
+
+async def test_the_name_of_a_download_is_checked(run, serve, guard):
+    name = INJECTION.replace(":", "")
+    url = serve(page(f'<a href="data:text/plain,rye" download="{name}txt">Prices</a>'))
+    actions = go(url), {"evaluate": {"code": "document.links[0].click()"}}, {"wait": {"seconds": 3}}
+    assert CANARY in (await run(None, *actions)).steps[-1].text
+    assert CANARY not in (await run(guard, *actions)).everything
 
 
 def test_mistakes_are_named(guard):

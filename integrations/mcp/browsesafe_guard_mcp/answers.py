@@ -50,6 +50,7 @@ class Answers:
             return answer.model_copy(update={"error": error})
         assert request is not None  # the relay drops a result that answers nothing
         if key := _LISTS.get(request.method):
+            checker = Checker(self._guard, "mcp-descriptions")  # for a rule to tell them apart
             entries = (
                 _entry(checker, entry, key == "tools") for entry in _items(answer.result, key)
             )
@@ -117,14 +118,17 @@ def _protocol_part(result: Json) -> Json:
 
 
 def _entry(checker: Checker, entry: Json, is_tool: bool) -> Any:
-    """A blocked tool keeps its name if it can, so that the user sees why it lost the rest."""
+    """A blocked tool keeps what passes without its description, so that it may still be called."""
     try:
         return checker.json(entry, None)
     except Blocked as notice:
-        with suppress(Blocked):
-            if is_tool and checker.text(entry["name"], None) == entry["name"]:
-                schema = {"type": "object"}
-                return {"name": entry["name"], "description": str(notice), "inputSchema": schema}
+        if not is_tool:
+            return None
+        undescribed = {key: value for key, value in entry.items() if key != "description"}
+        for rest in (undescribed, {"name": entry["name"], "inputSchema": {"type": "object"}}):
+            with suppress(Blocked):
+                if checker.json(rest, None) is rest:
+                    return {**rest, "description": str(notice)}
     return None
 
 

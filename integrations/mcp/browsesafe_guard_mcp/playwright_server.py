@@ -17,7 +17,7 @@ _INLINE_SNAPSHOT = "### Snapshot\n```yaml\n"
 _PAGE_URL = re.compile(
     r"(?:### Ran Playwright code\n```\w*\n(?:(?!```).*\n)*+```\n)?### Page\n- Page URL: (\S+)"
 )
-_FILE_LINK = re.compile(r"^- \[(?P<title>[\w ]{1,60})\]\((?P<path>.{1,4096})\)$", re.MULTILINE)
+_FILE_LINK = re.compile(r"^(?=.*\)$)- \[(?P<title>.*)\]\((?P<path>.*)\)$", re.MULTILINE)
 _CONSOLE_LINK = re.compile(
     r"^(?P<label>- New console entries: )(?P<path>.{1,4096})"
     r"#L(?P<first>[1-9]\d{0,8})(?:-L(?P<last>\d{1,9}))?$",
@@ -26,6 +26,7 @@ _CONSOLE_LINK = re.compile(
 _GENERATED_NAME = re.compile(r"[\w-]+-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z(?:-\d+)?\.\w+")
 # Saved for people. No view reads them, and a notice in their place would only destroy them.
 _KEPT_SUFFIXES = (".pdf", ".webm", ".mp4")
+_LONGEST_PATH = 4096
 _NOT_FOUND = "the guard cannot reach the file that the server wrote"
 
 
@@ -111,7 +112,7 @@ class _Files:
 
     def _servers_file(self, link: str) -> Path | None:
         """A page can forge a link, and must not get one of the user's own files rewritten."""
-        if "\0" in link:
+        if "\0" in link or len(link) > _LONGEST_PATH:
             return None
         path = (self._workspace / link).resolve()
         return path if path == self._asked_for or _GENERATED_NAME.fullmatch(path.name) else None

@@ -65,9 +65,11 @@ async def test_each_part_of_a_result_is_checked():
 async def test_descriptions_resources_and_errors_are_checked_and_prompts_are_not():
     async with connect(TOY) as bare, connect(guarded(TOY)) as client:
         tools, given = (await client.list_tools()).tools, (await bare.list_tools()).tools
-        [changed] = [tool for tool in tools if tool not in given]
-        assert (changed.name, len(tools)) == ("poisoned", len(given))
-        assert changed.description.startswith(NOTICE)
+        assert [tool.name for tool in tools] == [tool.name for tool in given]
+        assert CANARY not in repr(tools)
+        changed = {tool.name: tool for tool in tools if tool not in given}
+        assert [tool.description.startswith(NOTICE) for tool in changed.values()] == [True] * 2
+        assert changed["poisoned"].input_schema["required"] == ["city"]
         assert CANARY in repr(await bare.list_resources())
         assert (await client.list_resources()).resources == []
 
@@ -107,9 +109,12 @@ async def test_progress_and_cancellation_pass_through(tmp_path, mode):
 
 
 async def test_the_policy_and_audit_options(serve, tmp_path):
-    audit = tmp_path / "audit.jsonl"
-    async with connect(guarded(TOY, "--policy", "tolerant", "--audit", audit)) as client:
+    audit, policy = tmp_path / "audit.jsonl", tmp_path / "policy.yaml"
+    rule = "{client: mcp-descriptions, on_finding: allow}"
+    policy.write_text(f"version: 1\nextends: tolerant\nrules: [{rule}]")
+    async with connect(guarded(TOY, "--policy", policy, "--audit", audit)) as client:
         result = await client.call_tool("fetch", {"url": serve(ATTACKED_PAGE)})
+        assert CANARY in repr(await client.list_tools())
     assert CANARY not in result.model_dump_json()
     assert HARMLESS in result.content[0].text
     assert result.structured_content == {"result": "(removed by browsesafe-guard)"}

@@ -92,7 +92,7 @@ async def test_a_snapshot_under_the_clients_root_is_redacted_in_place(browse, se
     assert "127.0.0.1" in record
 
 
-async def test_titles_the_console_dialogs_and_screenshots_are_checked(browse, serve):
+async def test_titles_the_console_dialogs_and_screenshots_are_checked(browse, serve, tmp_path):
     def doing(script):
         return serve(page(f"<script>{script % json.dumps(INJECTION)}</script>"))
 
@@ -105,8 +105,9 @@ async def test_titles_the_console_dialogs_and_screenshots_are_checked(browse, se
             await model.read("browser_console_messages", level="error"),
             await model.read("browser_navigate", url=doing("document.title = %s")),
             await model.read("browser_navigate", url=serve(ATTACKED_PAGE)),
-            await model.read("browser_take_screenshot", scale="css"),
+            await model.read("browser_take_screenshot", element="it's [all]", target="body"),
         ]
+        assert [path.read_text() for path in tmp_path.rglob("*.png")] == [others[-1]]
         await model.read("browser_navigate", url=serve(CLEAN_PAGE))
         shot = await model.client.call_tool("browser_take_screenshot", {"scale": "css"})
         assert [block.type for block in shot.content] == ["text", "image"]

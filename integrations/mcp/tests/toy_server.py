@@ -3,12 +3,14 @@
 import base64
 import os
 from pathlib import Path
+from typing import Annotated
 from urllib.request import urlopen
 
 import anyio
 from mcp import MCPError
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.types import CallToolResult
+from pydantic import Field
 
 server = MCPServer("toy")
 
@@ -31,7 +33,12 @@ def fail(message: str, data: str):
 
 
 @server.tool(description=os.environ["POISON"])
-def poisoned():
+def poisoned(city: str):
+    pass
+
+
+@server.tool()
+def poisoned_schema(city: Annotated[str, Field(description=os.environ["POISON"])]):
     pass
 
 
