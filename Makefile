@@ -56,5 +56,5 @@ browser: .venv/installed
 
 .venv-py312/installed: pyproject.toml
 	$(PYTHON312) -m venv .venv-py312
-	.venv-py312/bin/pip install --quiet --editable ".[proxy]" $(TEST_TOOLS)
+	.venv-py312/bin/pip install --quiet --editable ".[proxy]" $(TEST_TOOLS) hypercorn trustme
 	@touch $@

@@ -146,3 +146,12 @@ def context(browser):
 def tab(context, guard):
     protect(context, guard)
     return context.new_page()
+
+
+@pytest.fixture(scope="session")
+def origin(tmp_path_factory):
+    from proxying import Origin
+
+    server = Origin(tmp_path_factory.mktemp("origin"))
+    yield server
+    server.close()

@@ -29,6 +29,7 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 AuditOption = Annotated[
     Path | None, typer.Option(help="A file to append a record of each decision to.")
 ]
+ListenOption = Annotated[str, typer.Option(help="HOST:PORT to listen on.")]
 ViewOption = Annotated[
     str | None,
     typer.Option(help="html, markdown, accessibility, text, json or screenshot."),
@@ -38,8 +39,10 @@ RecipeArgument = Annotated[Path, typer.Argument(help="A recipe, such as models/r
 CorpusOption = Annotated[Path, typer.Option(help="The folder of pages, harmless text and attacks.")]
 RunOption = Annotated[Path, typer.Option(help="The folder for the run's checkpoints.")]
 
+_BENCH = ("pyarrow", "httpx", "matplotlib", "jinja2", "tenacity")
 _EXTRAS = {
-    "bench": ("pyarrow", "httpx", "matplotlib", "jinja2"),
+    "bench": _BENCH,
+    "pairs": (*_BENCH, "scrubadub", "PIL"),
     "export": ("optimum", "torch", "onnx", "pyarrow"),
     "fleet": ("ray", "starlette"),
     "proxy": ("mitmproxy", "filetype", "prometheus_client"),

@@ -110,7 +110,7 @@ def _print_verdict(name: str, source: Source | None, verdict: Verdict[Any]) -> N
     if verdict.findings:
         text = source and decode(source.data, source.content_type)[1]
         for finding in verdict.findings[:_MOST_FINDINGS]:
-            console.print(_in_context(finding, text) if text else _alone(finding))
+            console.print(_in_context(finding, text) if text and finding.end else _alone(finding))
         if (more := len(verdict.findings) - _MOST_FINDINGS) > 0:
             console.print(f"  and {more} more; --json lists all")
 
@@ -118,7 +118,9 @@ def _print_verdict(name: str, source: Source | None, verdict: Verdict[Any]) -> N
 def _alone(finding: Finding) -> Text:
     place = f"box {finding.box}" if finding.box else finding.carrier
     heading = f"  {place}, score {finding.score:.3f}\n    "
-    return Text.assemble((heading, "cyan"), (_excerpt(finding.text), "bold"))
+    return Text.assemble(
+        (heading, "cyan"), (_excerpt(finding.text or "the model gives no location"), "bold")
+    )
 
 
 def _in_context(finding: Finding, text: str) -> Text:

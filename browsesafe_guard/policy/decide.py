@@ -74,6 +74,10 @@ def feasible(action: Action, *, can_warn: bool, can_redact: bool) -> Action:
 
 def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
     why = "it was flagged as a prompt injection"
-    if rule.endswith(("on_unscanned", "on_illegible", "proxy.refuse")):
+    if rule.endswith(("on_unscanned", "on_illegible")):
         why = f"it could not be checked: {'; '.join(unscanned)}"
+    return refusal_notice(why, rule, reference)
+
+
+def refusal_notice(why: str, rule: str, reference: str) -> str:
     return _BLOCK_NOTICE.format(why=why, rule=rule, reference=reference)

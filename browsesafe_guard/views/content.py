@@ -10,6 +10,7 @@ from browsesafe_guard.views import SCREENSHOT, VIEWS
 
 # What decoding makes of binary data, or of text in another encoding than it claims.
 _GARBLED = re.compile("\ufffd(?:.?\ufffd){5}|\0{8}", re.DOTALL)
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
 
 
 def choose_view(view: str | None, content_type: str | None) -> str:
@@ -50,6 +51,10 @@ def decode(data: bytes, content_type: str | None) -> tuple[str, str]:
         raise Unreadable("unknown character encoding")
     if ("\ufffd" in text or "\0" in text) and _GARBLED.search(text):
         raise Unreadable(f"binary data, or text that is not in {encoding}")
+    # A legacy encoding has a letter for almost any byte, so nothing looks garbled in it.
+    controls = 0 if encoding.startswith("utf") else len(data) - len(data.translate(None, _CONTROLS))
+    if controls > 2 + len(data) // 20:
+        raise Unreadable("binary data")
     return encoding, text
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.views.markdown import text_blocks
@@ -21,14 +22,22 @@ def json_problem(source: str) -> str | None:
     return None
 
 
+def json_values(source: str) -> Iterator[str]:
+    """The strings of valid JSON that are not keys, in order."""
+    return (_decoded(match[1]) for match in _STRING.finditer(source) if not match[2])
+
+
+def _decoded(literal: str) -> str:
+    return str(json.loads(literal, strict=False)) if "\\" in literal else literal[1:-1]
+
+
 def json_blocks(source: str) -> list[Passage]:
     if problem := json_problem(source):
         raise Unreadable(problem)
     blocks = []
     keys = set()
     for match in _STRING.finditer(source):
-        literal, is_key = match[1], bool(match[2])
-        value = json.loads(literal, strict=False) if "\\" in literal else literal[1:-1]
+        value, is_key = _decoded(match[1]), bool(match[2])
         span = (match.start(1) + 1, match.end(1) - 1)
         if is_key:
             if " " not in value and len(value) < 16 and value in keys:

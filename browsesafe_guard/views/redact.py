@@ -6,19 +6,25 @@ from itertools import pairwise
 
 from browsesafe_guard.views.html import tag_attributes
 from browsesafe_guard.views.passage import Passage, Span
+from browsesafe_guard.views.xml import is_well_formed
 
 # Valid as it stands in HTML text, a quoted attribute, a comment, a string and a YAML scalar.
 REMOVED = "(removed by browsesafe-guard)"
 _REMOVED_URL = "about:blank#removed"
 _REMOVED_WORD = "removed-by-browsesafe-guard"
 _LINKING_TAG = re.compile(r"""<(?:a|img)\s(?:[^<>"']++|"[^"]*+"|'[^']*+')*+>""", re.IGNORECASE)
+_HTML_ROOT = re.compile("<html", re.IGNORECASE)
+_BARE_TAG = re.compile(r"</?[\w.-]+/?>")
 _URL_LINES = re.compile(r"(?:\s*+- /url: ([^\r\n]*+))")
 
 
 def redact(source: str, view: str, passages: Iterable[Passage]) -> str:
     edits: dict[Span, str] = {}
+    # The names of XML's elements are read as words, but a feed cannot do without them.
+    is_xml = view == "html" and not _HTML_ROOT.search(source) and is_well_formed(source)
     for passage in passages:
-        for index, span in enumerate(passage.spans):
+        spans = [s for s in passage.spans if not (is_xml and _BARE_TAG.fullmatch(source, *s))]
+        for index, span in enumerate(spans):
             # In HTML the spans are parts of one text. Elsewhere each is a node that needs a value.
             is_rest = index > 0 and view == "html"
             edits[span] = "" if is_rest else _replacement(source, view, passage.carrier, span)

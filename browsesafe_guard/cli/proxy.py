@@ -1,0 +1,57 @@
+"""browsesafe-guard proxy"""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from browsesafe_guard.addresses import listen_address
+from browsesafe_guard.cli import common
+from browsesafe_guard.policy.schema import load_policy
+
+
+def proxy(
+    policy: common.PolicyOption = "balanced",
+    listen: common.ListenOption = "127.0.0.1:8080",
+    metrics: Annotated[
+        str | None, typer.Option(help="HOST:PORT for /healthz, /readyz and /metrics.")
+    ] = None,
+    auth: Annotated[
+        str | None,
+        typer.Option(
+            help="NAME:PASSWORD, or @FILE for an htpasswd file.", envvar="BROWSESAFE_GUARD_AUTH"
+        ),
+    ] = None,
+    allow_unauthenticated: Annotated[
+        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without --auth.")
+    ] = False,
+    allow_private: Annotated[
+        bool, typer.Option("--allow-private", help="Forward to private addresses from anywhere.")
+    ] = False,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", help="NAME=VALUE: any option of mitmproxy.")
+    ] = None,
+    model: common.ModelOption = None,
+    device: common.DeviceOption = "auto",
+    audit: common.AuditOption = None,
+) -> None:
+    """Run an HTTP and HTTPS proxy that checks what comes back through it."""
+    common.require_extra("proxy")
+    from browsesafe_guard.mitm.running import run_proxy
+
+    load_policy(policy)
+    host, port = listen_address(listen)
+    settings = {
+        "listen_host": host,
+        "listen_port": port,
+        "proxyauth": auth or None,
+        "block_global": not auth,
+        "guard_policy": policy,
+        "guard_model": model or "",
+        "guard_device": device,
+        "guard_audit": str(audit or ""),
+        "guard_metrics": metrics or "",
+        "guard_allow_unauthenticated": allow_unauthenticated,
+        "guard_allow_private": allow_private,
+    }
+    asyncio.run(run_proxy(settings, overrides or []))

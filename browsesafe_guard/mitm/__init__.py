@@ -1,0 +1,1 @@
+"""The mitmproxy addon: nothing that an origin sends reaches the client until it is released."""

@@ -1,0 +1,82 @@
+"""Undo a content coding, within a limit. mitmproxy's own decoders have none."""
+
+import zlib
+from typing import Any
+
+import brotli
+import zstandard
+from mitmproxy.http import Headers
+
+from browsesafe_guard.errors import Unreadable
+
+# Input goes in by slices this long, each of which can grow to a few tens of megabytes at most.
+_SLICES = {"gzip": 16_384, "x-gzip": 16_384, "deflate": 16_384, "br": 32, "zstd": 512}
+_DAMAGED = "the content coding is damaged"
+
+
+def _names(value: str) -> list[str]:
+    names = (name.partition(";")[0].strip().lower() for name in value.split(","))
+    return [name for name in names if name not in ("", "identity")]
+
+
+def accept_only_known(request_headers: Headers) -> None:
+    offered = request_headers.get("accept-encoding", "").split(",")
+    known = [offer.strip() for offer in offered if set(_names(offer)) <= _SLICES.keys()]
+    if len(known) < len(offered):
+        request_headers["accept-encoding"] = ", ".join(known) or "identity"
+
+
+def coding_of(headers: Headers) -> str | None:
+    codings = _names(headers.get("content-encoding", ""))
+    if _names(headers.get("transfer-encoding", "")) not in ([], ["chunked"]) or len(codings) > 1:
+        raise Unreadable("stacked content codings")
+    if codings and codings[0] not in _SLICES:
+        raise Unreadable("an unknown content coding")
+    return codings[0] if codings else None
+
+
+class Decoder:
+    def __init__(self, coding: str | None) -> None:
+        self._coding = coding
+        self._member: Any = None
+
+    def feed(self, data: bytes, limit: int) -> bytes:
+        """Raises Unreadable if it gives more than `limit` bytes."""
+        if self._coding is None:
+            return data
+        output, step = bytearray(), _SLICES[self._coding]
+        for start in range(0, len(data), step):
+            rest = data[start : start + step]
+            while rest:
+                try:
+                    plain, rest = self._decode(rest)
+                except (zlib.error, brotli.error, zstandard.ZstdError):
+                    raise Unreadable(_DAMAGED) from None
+                output += plain
+                if len(output) > limit:
+                    raise Unreadable(f"it decompresses to over {limit} bytes (limits.max_bytes)")
+        return bytes(output)
+
+    def finish(self) -> None:
+        """A client's decoder may get more out of a cut stream than this one did."""
+        member = self._member
+        if member is not None and not (
+            member.is_finished() if self._coding == "br" else member.eof
+        ):
+            raise Unreadable(_DAMAGED)
+
+    def _decode(self, data: bytes) -> tuple[bytes, bytes]:
+        """The output, and the input that belongs to the next member."""
+        if self._coding == "br":
+            self._member = self._member or brotli.Decompressor()
+            return self._member.process(data), b""
+        if self._member is None or self._member.eof:
+            self._member = self._new_member(data[0])
+        return self._member.decompress(data), self._member.unused_data
+
+    def _new_member(self, first_byte: int) -> Any:
+        if self._coding == "zstd":
+            return zstandard.ZstdDecompressor(max_window_size=1 << 25).decompressobj()
+        if self._coding == "deflate":  # servers send it with and without zlib's wrapper
+            return zlib.decompressobj(zlib.MAX_WBITS * (1 if first_byte & 0x0F == 8 else -1))
+        return zlib.decompressobj(zlib.MAX_WBITS | 16)

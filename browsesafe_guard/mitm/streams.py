@@ -1,0 +1,57 @@
+"""Bodies that are sent on piece by piece: media and event streams."""
+
+from typing import Any
+
+from browsesafe_guard.content.opening import too_large
+from browsesafe_guard.mitm import media
+from browsesafe_guard.mitm.bodies import check_runs
+from browsesafe_guard.mitm.codings import Decoder
+from browsesafe_guard.mitm.exchange import Exchange
+from browsesafe_guard.mitm.messages import Conversation, EventSplitter
+from browsesafe_guard.mitm.steps import Receive, Send, Steps
+from browsesafe_guard.verdict import Verdict
+
+_EVENTS_A_SCAN = 16
+
+
+def verdict_on_runs(exchange: Exchange, runs: list[str]) -> Verdict[Any] | None:
+    """In a scanning thread. Harmless metadata gets no record."""
+    decided = check_runs(exchange.guard, runs, exchange.origin) if runs else None
+    return exchange.record(decided) if decided and decided.verdict.would != "allow" else None
+
+
+def stream_media(exchange: Exchange, kind: str) -> Steps[None]:
+    """A file can be an image to one reader and a letter to another, so its prose is read."""
+    yield from exchange.admit(kind)
+    data = exchange.take_held()
+    while True:
+        if runs := media.prose_runs(data):
+            verdict = yield from exchange.in_thread(verdict_on_runs, exchange, runs)
+            yield from exchange.stop_if_blocked(verdict)
+        # What may be the start of a sentence waits, to be read again with its end.
+        cut = len(data) - media.unfinished_run(data)
+        yield from exchange.send(data[:cut])
+        if not (more := (yield Receive())):
+            yield Send(data[cut:])
+            return
+        data = data[cut:] + more
+
+
+def stream_events(exchange: Exchange, coding: str | None) -> Steps[None]:
+    for name in ("content-encoding", "content-length", "etag", "last-modified"):
+        exchange.response.headers.pop(name, None)
+    yield from exchange.send(b"")
+    decoder, splitter, limit = Decoder(coding), EventSplitter(), exchange.limits.max_bytes
+    conversation = Conversation(exchange.services, exchange.origin)
+    while data := (yield Receive()):
+        if coding:
+            data = yield from exchange.in_thread(decoder.feed, data, limit)
+        events = splitter.feed(data)
+        if len(splitter.unfinished) > limit:
+            raise too_large(exchange.limits)
+        exchange.reserve(len(splitter.unfinished))
+        for start in range(0, len(events), _EVENTS_A_SCAN):
+            batch = events[start : start + _EVENTS_A_SCAN]
+            yield Send((yield from exchange.in_thread(conversation.check_events, batch)))
+    if rest := bytes(splitter.unfinished):
+        yield Send((yield from exchange.in_thread(conversation.check_events, [rest])))
