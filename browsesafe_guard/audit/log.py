@@ -58,11 +58,14 @@ class AuditLog:
                 logger().warning("audit log works again", lost=self.lost)
 
 
-def as_record(verdict: Verdict[Any], evidence: Evidence, rules: Rules) -> Record:
+def as_record(
+    verdict: Verdict[Any], evidence: Evidence, rules: Rules, *, always_quotes: bool = False
+) -> Record:
     settings, origin = rules.policy.audit, evidence.origin
 
     def excerpt(finding: Finding) -> Excerpt:
-        text = _text(finding.text, _LONGEST_EXCERPT) if settings.excerpts else None
+        quotes = settings.excerpts or always_quotes
+        text = _text(finding.text, _LONGEST_EXCERPT) if quotes else None
         return Excerpt(finding.fingerprint, finding.score, finding.carrier, text)
 
     distinct: dict[tuple[str, str], Finding] = {}

@@ -7,15 +7,37 @@ from typing import Annotated
 
 import typer
 
-from browsesafe_guard.cli import bench, demo, doctor, evaluate, export, scan, train
+from browsesafe_guard.cli import (
+    bench,
+    demo,
+    doctor,
+    evaluate,
+    explain,
+    export,
+    pairs,
+    policy,
+    predict,
+    proxy,
+    review,
+    scan,
+    serve,
+    train,
+)
 from browsesafe_guard.cli.common import FAILED, print_error
 from browsesafe_guard.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(scan.scan)
+app.command()(proxy.proxy)
+app.command()(serve.serve)
+app.command()(explain.explain)
+app.command()(review.review)
+app.add_typer(policy.app, name="policy")
 app.command()(demo.demo)
 app.command()(doctor.doctor)
 app.command("eval")(evaluate.evaluate)
+app.command()(predict.predict)
+app.add_typer(pairs.app, name="pairs")
 app.command()(bench.bench)
 app.command()(train.train)
 app.command()(export.export)

@@ -24,7 +24,7 @@ from browsesafe_guard.verdict import Action
 
 PRESETS = ("balanced", "strict", "tolerant", "monitor")
 
-_PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
+PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _OrEmpty = BeforeValidator(lambda value: () if value is None else value)
 
@@ -35,6 +35,11 @@ OneOrMore = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
 ]
+
+
+def parse_percentage(written: object) -> float | None:
+    percentage = PERCENTAGE.fullmatch(str(written))
+    return float(percentage[1].replace(",", ".")) if percentage else None
 
 
 def _checked_host(written: str) -> str:
@@ -49,10 +54,9 @@ def _checked_path(written: str) -> str:
 
 
 def _checked_share(written: Any) -> str:
-    percentage = _PERCENTAGE.fullmatch(str(written))
-    if not percentage or float(number := percentage[1].replace(",", ".")) > 100:
+    if (percent := parse_percentage(written)) is None or percent > 100:
         raise ValueError("write a share from 0% to 100%, with its sign")
-    return f"{number}%"
+    return f"{percent:f}".rstrip("0").rstrip(".") + "%"
 
 
 def _checked_fingerprint(written: Any) -> str:
@@ -83,8 +87,8 @@ class Threshold(Settings):
     def _parse(cls, value: Any) -> Any:
         if isinstance(value, dict) and {"score", "model"} == {k for k in value if value[k]}:
             return value
-        if isinstance(value, str) and (percentage := _PERCENTAGE.fullmatch(value)):
-            return {"percent": float(percentage[1].replace(",", "."))}
+        if isinstance(value, str) and (percent := parse_percentage(value)) is not None:
+            return {"percent": percent}
         raise ValueError("write a budget with its sign, such as 0.5%, or {score: ..., model: ...}")
 
     @model_serializer

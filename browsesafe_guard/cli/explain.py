@@ -1,0 +1,56 @@
+"""browsesafe-guard explain"""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from browsesafe_guard.audit.lines import Lines
+from browsesafe_guard.audit.log import as_record
+from browsesafe_guard.audit.records import Record
+from browsesafe_guard.cli import common
+from browsesafe_guard.cli.sources import read_source
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.guard import Guard
+from browsesafe_guard.policy.rules import Origin
+from browsesafe_guard.policy.schema import load_policy
+from browsesafe_guard.tuning.explain import explanation
+from browsesafe_guard.tuning.replay import Replayer, load_manifest
+
+
+def explain(
+    source: Annotated[str, typer.Argument(help="A file, a URL, or a reference from a notice.")],
+    audit: Annotated[
+        list[Path] | None, typer.Option(help="The log to look a reference up in.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="For a file: the URL that it came from.")] = None,
+    client: Annotated[str | None, typer.Option(help="For a file or URL: who asks.")] = None,
+    view: common.ViewOption = None,
+    policy: common.PolicyOption = "balanced",
+    model: common.ModelOption = None,
+    device: common.DeviceOption = "auto",
+) -> None:
+    """Say why content gets its action: the rule, the thresholds and the findings."""
+    settings = load_policy(policy)
+    if re.fullmatch("[0-9a-fA-F]{16}", source.strip()) and not os.path.exists(source):
+        record, manifest = _look_up(source.strip().lower(), audit), load_manifest(model)
+    else:
+        guard = Guard(settings, model, device)
+        read = read_source(source, view, settings.limits.max_bytes)
+        origin = Origin(url or read.url, client, read.content_type)
+        decided = guard._decide(read.data, read.view, origin)
+        record = as_record(*decided, guard._rules, always_quotes=True)
+        record.id, manifest = "", guard._rulebook().manifest
+    for line in explanation(record, Replayer(settings, manifest)):
+        print(common.printable(line))
+
+
+def _look_up(reference: str, logs: list[Path] | None) -> Record:
+    if not logs:
+        raise InputError("to explain a reference, name its log with --audit")
+    for record in Lines(Record, *logs):
+        if record.id == reference:
+            return record
+    raise InputError(f"{reference} is not in this log: try its rotated parts, or another proxy's")

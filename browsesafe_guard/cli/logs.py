@@ -1,0 +1,49 @@
+"""What the commands that work on an audit log share."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from browsesafe_guard.audit.lines import Lines
+from browsesafe_guard.audit.records import Record
+from browsesafe_guard.cli.common import printable
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.tuning.replay import Replayer
+
+LogsArgument = Annotated[list[Path], typer.Argument(help="An audit log, and its rotated parts.")]
+LabelsOption = Annotated[
+    Path | None, typer.Option(help="The file of labels. Default: labels-NAME.jsonl beside the log.")
+]
+
+
+def replayable(logs: list[Path], replayer: Replayer) -> Iterator[Record]:
+    """Says on stderr what it left out."""
+    lines = Lines(Record, *logs)
+    others, other_model, has_any = 0, None, False
+    for record in lines:
+        if replayer.can_replay(record):
+            has_any = True
+            yield record
+        else:
+            others, other_model = others + 1, record.model
+    if lines.skipped:
+        print(f"warning: damaged lines left out: {lines.skipped:,}", file=sys.stderr)
+    if others:
+        problem = f"{others:,} records were scored by {other_model}: name that model with --model"
+        if not has_any:
+            raise InputError(problem)
+        print(f"warning: left out: {printable(problem)}", file=sys.stderr)
+
+
+def write_new(path: Path, text: str) -> None:
+    if path.suffix.lower() == ".json":
+        raise InputError(f"{path}: the policy is written as YAML: give a name that ends in .yaml")
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{path}: it exists already, and is left as it is") from None
+    print(f"wrote {printable(str(path))}")

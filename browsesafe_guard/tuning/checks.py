@@ -1,0 +1,47 @@
+"""Find the parts of a valid policy that can have no effect."""
+
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from browsesafe_guard.policy.places import host_pattern, path_matches
+from browsesafe_guard.policy.rules import Rules, today
+from browsesafe_guard.policy.schema import Rule
+from browsesafe_guard.rulebook import Rulebook
+
+# Whether the first value matches all that the second does.
+_COVERS: dict[str, Callable[[str, str], bool]] = {
+    "host": lambda wide, narrow: host_pattern(wide).covers(host_pattern(narrow)),
+    "path": path_matches,
+    "view": str.__eq__,
+    "carrier": str.__eq__,
+    "content_type": lambda wide, narrow: fnmatchcase(narrow, wide),
+    "client": lambda wide, narrow: fnmatchcase(narrow, wide),
+}
+CONDITIONS = tuple(_COVERS)
+
+
+def warnings_about(rules: Rules, book: Rulebook) -> Iterator[str]:
+    *ruled, own = rules.terms
+    for position, terms in enumerate(ruled):
+        for earlier in ruled[:position]:
+            if earlier.rule and terms.rule and _covers(earlier.rule, terms.rule):
+                yield f"{terms.prefix[:-1]} is unreachable: {earlier.prefix[:-1]} matches first"
+                break
+    for terms in (own, *(t for t in ruled if t.rule and t.rule.thresholds)):
+        for (strict, above), (mild, below) in pairwise(book.thresholds("html", terms).items()):
+            if below >= above:
+                yield f"{terms.prefix}thresholds.{mild} is never reached: {strict} starts first"
+    for number, exception in enumerate(rules.policy.exceptions, 1):
+        if exception.has_expired(today()):
+            yield f"exceptions.{number} expired on {exception.expires}"
+    if not own.enforce:
+        yield "enforce is false: nothing is changed or refused, unless a rule says so"
+
+
+def _covers(wide: Rule, narrow: Rule) -> bool:
+    for condition, covers in _COVERS.items():
+        wides, narrows = getattr(wide, condition), getattr(narrow, condition)
+        if wides and not (narrows and all(any(covers(w, n) for w in wides) for n in narrows)):
+            return False
+    return True

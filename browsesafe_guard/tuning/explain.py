@@ -1,0 +1,77 @@
+"""Say in words why a record was decided as it was. Its strings are hostile: print them as text."""
+
+import json
+from collections.abc import Iterator
+
+from browsesafe_guard.audit.records import Excerpt, Record
+from browsesafe_guard.policy.places import address_of
+from browsesafe_guard.policy.rules import Terms
+from browsesafe_guard.tuning.checks import CONDITIONS
+from browsesafe_guard.tuning.replay import Replayer
+
+
+def explanation(record: Record, replayer: Replayer) -> Iterator[str]:
+    done = record.action if record.action == record.would else f"allow, and would {record.would}"
+    facts = {
+        "decision": f"{done}, by {record.rule}",
+        "reference": record.id and f"{record.id}, {record.time:%Y-%m-%d %H:%M:%S} UTC",
+        "url": record.url,
+        "client": record.client,
+        "view": record.view + (f", from {record.content_type}" if record.content_type else ""),
+        "versions": f"model {record.model}, policy {record.policy}",
+        "unscanned": "; ".join(record.unscanned),
+    }
+    yield from (f"{name:10} {value}" for name, value in facts.items() if value)
+    if record.score is not None:
+        yield f"{'score':10} {_in_words(record.score, record, replayer)}"
+    yield ""
+    if not replayer.can_replay(record):
+        yield "Another model gave this score. Name it with --model to see the thresholds."
+    else:
+        if record.policy != replayer.rules.version:
+            action, rule = replayer.decide(record)
+            yield f"It was decided under another policy. This one would {action} it, by {rule}."
+        applicable = replayer.applicable(record)
+        for terms in {
+            id(t): t for t in (*applicable.by_carrier.values(), applicable.whole)
+        }.values():
+            yield from _terms(terms, record, replayer)
+    for finding in record.findings:
+        yield from _finding(finding, record, replayer)
+
+
+def _in_words(score: float, record: Record, replayer: Replayer) -> str:
+    if not replayer.can_replay(record):
+        return f"{score:.3f}"
+    calibration = replayer.book.calibration(record.view)
+    reaching = sum(top >= score for top in calibration.top_scores)
+    count = f"{'over ' * (reaching == len(calibration.top_scores))}{reaching}"
+    return f"{score:.3f}, which {count} of {calibration.pages} clean pages reached in calibration"
+
+
+def _terms(terms: Terms, record: Record, replayer: Replayer) -> Iterator[str]:
+    if terms.rule is None:
+        yield "No rule matches the whole, so the policy's own thresholds apply:"
+    else:
+        conditions = ((name, getattr(terms.rule, name)) for name in CONDITIONS)
+        matched = "; ".join(f"{name} {', '.join(values)}" for name, values in conditions if values)
+        yield f"{terms.prefix[:-1]} matches ({matched or 'everything'}):"
+    for action, score in replayer.book.thresholds(record.view, terms).items():
+        percent = getattr(terms.thresholds, action).percent
+        budget = f" (a budget of {percent:g}%)" if percent else ""
+        yield f"  {terms.on_finding or action} from {score:.3f}{budget}"
+
+
+def _finding(finding: Excerpt, record: Record, replayer: Replayer) -> Iterator[str]:
+    yield ""
+    yield f"Found in {finding.carrier}, with score {finding.score:.3f}:"
+    yield f"  {finding.text or '(no excerpt)'}"
+    if exception := replayer.applicable(record).exceptions.get(finding.fingerprint):
+        yield f"It is spared by {exception}."
+    elif site := address_of(record.url).host:
+        yield "If it is harmless, add this under `exceptions:` in the policy:"
+        yield f'  - fingerprint: "{finding.fingerprint}"'
+        yield f"    site: {json.dumps(f'[{site}]' if ':' in site else site)}"
+        yield "    reason: WHY IT IS HARMLESS"
+    else:
+        yield f"Its fingerprint is {finding.fingerprint}. An exception also needs a site."

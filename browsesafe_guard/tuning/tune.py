@@ -1,0 +1,98 @@
+"""Choose a threshold for a false-alarm budget, and measure a policy on a sample."""
+
+import math
+from typing import Any, NamedTuple
+
+from browsesafe_guard.audit.records import Record
+from browsesafe_guard.benchmark.intervals import wilson
+from browsesafe_guard.detector.bundle import UNJUDGED, Manifest
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.policy.schema import Policy
+from browsesafe_guard.tuning.replay import Replayer
+from browsesafe_guard.tuning.sample import Sample
+from browsesafe_guard.tuning.writing import revised
+from browsesafe_guard.verdict import STRICTNESS, Action
+
+FEWEST_ATTACKS = 10
+
+
+class Rate(NamedTuple):
+    share: float
+    low: float
+    high: float
+
+
+class Measured(NamedTuple):
+    false_alarms: int
+    false_alarm_rate: Rate
+    caught: int
+    recall: Rate | None
+
+
+def lowest_threshold(manifest: Manifest) -> float:
+    """That of the widest budget. Below it, the model's scores rank noise."""
+    return max(manifest.calibration_for("html").top_scores[-1], UNJUDGED)
+
+
+def tuned(
+    base: Policy, manifest: Manifest, sample: Sample, budget: float, action: Action
+) -> Policy:
+    """The threshold comes from the clean pages alone, so the recall measured is not flattered."""
+    excepting = Replayer(revised(base, {}, sample.harmless), manifest)
+    pages = len(sample.clean) + sample.quiet
+    rank = math.floor(budget * (pages + 1) + 1e-9)
+    if rank < 1:
+        needed = f"{math.ceil(1 / budget) - 1} different clean pages, and there are {pages}"
+        raise InputError(f"the sample is too small: a budget of {budget * 100:g}% needs {needed}")
+    scores = sorted((_own_score(excepting, record) for record in sample.clean), reverse=True)
+    highest_left = max([*scores[rank - 1 : rank], lowest_threshold(manifest)])
+    score = round(highest_left + 2e-6, 6)
+    if score >= 1:
+        raise InputError("no threshold meets this budget: too many clean pages have the top score")
+    thresholds: dict[str, Any] = {action: {"score": score, "model": manifest.name}}
+    # A milder threshold would overspend the budget; a stricter action above it spends nothing.
+    book, own = excepting.book, excepting.rules.terms[-1]
+    for stricter in STRICTNESS[STRICTNESS.index(action) + 1 :]:
+        if all(book.thresholds(view, own).get(stricter, 0) > score for view in excepting.lowest):
+            thresholds[stricter] = getattr(base.thresholds, stricter).model_dump()
+    return revised(excepting.rules.policy, {"thresholds": thresholds})
+
+
+def _own_score(replayer: Replayer, record: Record) -> float:
+    """The highest score that the policy's own thresholds decide on."""
+    applicable = replayer.applicable(record)
+    findings = (f for f in record.findings if f.fingerprint not in applicable.exceptions)
+    scores = [*record.other_scores.items(), *((f.carrier, f.score) for f in findings)]
+    own = (s for c, s in scores if applicable.for_carrier(c).key("thresholds") == "thresholds")
+    return max(own, default=0)
+
+
+def measure(policy: Policy, manifest: Manifest, sample: Sample) -> Measured:
+    """Any action but `allow` counts, as a catch and as a false alarm."""
+    replayer = Replayer(policy, manifest)
+
+    def acted_on(records: list[Record]) -> int:
+        return sum(replayer.decide(record).action != "allow" for record in records)
+
+    false_alarms, pages = acted_on(sample.clean), len(sample.clean) + sample.quiet
+    caught, near_caught = acted_on(sample.attacks), acted_on(sample.near_attacks)
+    rate = Rate(false_alarms / pages, *wilson(false_alarms, pages))
+    return Measured(false_alarms, rate, caught + near_caught, _recall(sample, caught, near_caught))
+
+
+def _recall(sample: Sample, caught: float, near_caught: int) -> Rate | None:
+    attacks = len(sample.attacks) + len(sample.near_attacks)
+    if attacks < FEWEST_ATTACKS or not (sample.knows_misses or sample.reviewed_near_misses):
+        return None
+    if sample.knows_misses:
+        return Rate(caught / attacks, *wilson(caught, attacks))
+    # Each reviewed near miss stands for several. Their own interval widens that of the whole.
+    reviewed, near_missed = sample.reviewed_near_misses, len(sample.near_attacks) - near_caught
+    weight = sample.near_misses / reviewed
+    known = len(sample.attacks) + weight * near_caught
+    caught += weight * near_caught
+    share = caught / (known + weight * near_missed)
+    fewest, most = (bound * sample.near_misses for bound in wilson(near_missed, reviewed))
+    low, high = wilson(share * attacks, attacks)
+    highest = caught / (known + fewest) if caught else 0
+    return Rate(share, min(low, caught / (known + most)), max(high, highest))
