@@ -80,7 +80,9 @@ def main(count: int, screenshot: str | None) -> None:
         process = subprocess.Popen(replay, stdout=subprocess.PIPE, text=True)
         summary = "".join(line.strip() for line in process.stdout or () if "would change" in line)
         print(
-            f"replay: {time.perf_counter() - start:.1f} s, {peak_megabytes(process):.0f} MB; {summary}"
+            f"replay: {time.perf_counter() - start:.1f} s, {peak_megabytes(process):.0f} MB",
+            summary,
+            sep="; ",
         )
 
         tab = launch_offline(playwright).new_page(viewport={"width": 1280, "height": 760})

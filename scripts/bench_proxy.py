@@ -149,9 +149,7 @@ async def main(parquet: str) -> None:
         print(f"{len(pages)} new pages: {rate:.1f}; {dict(guarded.outcomes)}")
     async with started(True, port) as guarded:
         rate = await guarded.run(mixed, 200)
-        print(
-            f"200 connections, one page in {ATTACK_EVERY} attacked: {rate:.1f}; {dict(guarded.outcomes)}"
-        )
+        print(f"200 connections, some attacked: {rate:.1f}; {dict(guarded.outcomes)}")
         print(f"peak memory: {guarded.peak_megabytes()} MB")
 
 

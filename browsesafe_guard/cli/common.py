@@ -35,9 +35,6 @@ ViewOption = Annotated[
     typer.Option(help="html, markdown, accessibility, text, json or screenshot."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RecipeArgument = Annotated[Path, typer.Argument(help="A recipe, such as models/recipe.yaml.")]
-CorpusOption = Annotated[Path, typer.Option(help="The folder of pages, harmless text and attacks.")]
-RunOption = Annotated[Path, typer.Option(help="The folder for the run's checkpoints.")]
 
 _BENCH = ("pyarrow", "httpx", "matplotlib", "jinja2", "tenacity")
 _EXTRAS = {

@@ -10,18 +10,13 @@ from typing import Any, NamedTuple
 
 from browsesafe_guard.detector.cache import Cache
 from browsesafe_guard.guard import Guard
+from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.views.json import json_problem
 
 _REMEMBERED = 256
 _HTML_START = re.compile(r"\ufeff?\s*+<(?:!doctype\s++html|html)\b", re.IGNORECASE)
 _JSON_START = re.compile(r"\ufeff?\s*+[\[{]")
 _DATA_URL = re.compile(r"(data:([\w.+/=;-]{0,200});base64,)(.*)", re.IGNORECASE | re.DOTALL)
-# A guard reads nothing that has this label, so the policy's `on_unscanned` decides.
-_UNREADABLE_TYPE = "image/x-unavailable"
-_UNREAD_NOTICE = (
-    "browsesafe-guard blocked this content: it could not be checked: {why}"
-    " (rule {rule}, reference {reference})."
-)
 
 
 class Blocked(Exception):
@@ -89,9 +84,10 @@ class Checker:
 
     def unread(self, why: str, url: str | None) -> None:
         """Returns only if the policy lets through what cannot be checked."""
-        verdict = self._guard.scan(why, url=url, client=self._client, content_type=_UNREADABLE_TYPE)
+        guard = self._guard
+        verdict = guard._record(guard._unread("", "text", Origin(url, self._client), why))
         if verdict.action == "block":
-            raise Blocked(_UNREAD_NOTICE.format(why=why, rule=verdict.rule, reference=verdict.id))
+            raise Blocked(verdict.content)
 
     def _scan(
         self, content: Any, url: str | None, view: str | None, content_type: str | None
