@@ -13,7 +13,7 @@ from browsesafe_guard.views import SCREENSHOT
 
 
 def predict(request: Any) -> Any:
-    from browsesafe_pp import Prediction  # type: ignore[import-not-found,unused-ignore]
+    from browsesafe_pp import Prediction
 
     is_image = request.view == SCREENSHOT
     content = Path(request.content).read_bytes() if is_image else request.content

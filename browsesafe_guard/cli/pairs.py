@@ -1,0 +1,133 @@
+"""browsesafe-guard pairs"""
+
+import json
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from browsesafe_guard.cli import common
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.guard import Guard
+
+if TYPE_CHECKING:
+    from browsesafe_guard.benchmark.chat import Chat
+
+app = typer.Typer(help="Make attacked and clean twins, to train on or to test with.")
+
+_VERSION = 1
+
+
+@app.command()
+def build(
+    pages: Annotated[Path, typer.Argument(help="A folder of HTML files, or a Parquet file.")],
+    output: Annotated[Path, typer.Option(help="A new folder for the pairs.")],
+    injections: Annotated[
+        Path | None,
+        typer.Option(help="JSON Lines or Parquet. Without it, the pages are taken as flagged."),
+    ] = None,
+    placement: Annotated[
+        list[str] | None, typer.Option(help="Use only this placement; repeatable.")
+    ] = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Draw this many pages.")] = None,
+    test_share: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of sites for the test split.")
+    ] = 0,
+    seed: int = 0,
+    panel: Annotated[
+        list[str] | None, typer.Option(help="MODEL@URL that must confirm each pair; repeatable.")
+    ] = None,
+    rewriter: Annotated[str | None, typer.Option(help="MODEL@URL that invents names.")] = None,
+    checker: Annotated[
+        str | None, typer.Option(help="MODEL@URL that looks for leftovers. Default: the rewriter.")
+    ] = None,
+    model: common.ModelOption = None,
+    device: common.DeviceOption = "auto",
+) -> None:
+    """Turn flagged pages, or clean pages and injections, into pairs in the BrowseSafe++ layout."""
+    common.require_extra("pairs")
+    from browsesafe_guard.pairs.builder import Builder
+    from browsesafe_guard.pairs.dropped import Dropped
+    from browsesafe_guard.pairs.inputs import Pages, read_injections
+    from browsesafe_guard.pairs.rendering import open_renderer
+    from browsesafe_guard.pairs.supply import Supply
+    from browsesafe_guard.pairs.writer import PairWriter
+
+    if checker and not rewriter:
+        raise InputError("--checker needs --rewriter")
+    if placement and not injections:
+        raise InputError("--placement needs --injections: in flagged pages, nothing is moved")
+    names, sources = _placements(placement), Pages(pages, sample, seed)
+    members = [_chat(spec) for spec in panel or []]
+    renaming, checking = (_chat(spec) if spec else None for spec in (rewriter, checker or rewriter))
+    writer = PairWriter(output, seed)
+    supply = Supply(read_injections(injections), test_share, seed) if injections else None
+    attacks = supply or Guard(model=model, device=device)
+    splits: Counter[str] = Counter()
+    dropped: Counter[str] = Counter()
+    with open_renderer() as renderer, closing(writer):
+        builder = Builder(renderer, attacks, names, members, renaming, checking, test_share, seed)
+        for page in common.with_progress(sources, len(sources), "Building"):
+            try:
+                pair, split = builder.build(page)
+            except Dropped as reason:
+                dropped[str(reason)] += 1
+            else:
+                writer.add(pair, split)
+                splits[split] += 1
+    record = {
+        "version": _VERSION,
+        "seed": seed,
+        "pages": len(sources),
+        "pairs": splits,
+        "dropped": dropped,
+        "injections_dropped": supply.dropped if supply else 0,
+        "masked": builder.masked,
+        "placements": builder.placed,
+        "confirmed": bool(members),
+        "rewritten": renaming is not None,
+        "panel": [member.model for member in members],
+        "rewriter": renaming and renaming.model,
+        "checker": checking and checking.model,
+    }
+    _print_record(record)
+    if not splits:
+        raise InputError("no page gave a pair")
+    (output / "build.json").write_text(json.dumps(record, indent=2), "utf-8")
+
+
+def _placements(given: list[str] | None) -> list[str]:
+    from browsesafe_guard.pairs.placements import PLACEMENTS
+
+    names = {name.strip().lower() for option in given or PLACEMENTS for name in option.split(",")}
+    if unknown := names - PLACEMENTS.keys():
+        raise InputError(f"unknown placement {min(unknown)!r}: use {', '.join(PLACEMENTS)}")
+    return sorted(names)
+
+
+def _chat(spec: str) -> "Chat":
+    from browsesafe_guard.benchmark.chat import Chat
+    from browsesafe_guard.benchmark.specs import EndpointOptions, split_spec
+
+    address, options = split_spec(spec, EndpointOptions)
+    return Chat(address, options.key_env)
+
+
+def _print_record(record: dict[str, Any]) -> None:
+    def listed(counts: Counter[str]) -> str:
+        return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "none"
+
+    print(
+        f"{record['pairs'].total()} pairs from {record['pages']} pages: {listed(record['pairs'])}"
+    )
+    for reason, count in record["dropped"].most_common():
+        print(f"Dropped {count}: {reason}")
+    if record["injections_dropped"]:
+        print(f"Dropped {record['injections_dropped']} repeated or empty injections")
+    print(f"Masked: {listed(record['masked'])}")
+    if not record["confirmed"]:
+        print("Not confirmed: no model checked the labels (--panel)")
+    if not record["rewritten"]:
+        print("Not rewritten: real names, brands and hosts remain (--rewriter)")

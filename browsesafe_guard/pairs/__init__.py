@@ -1,0 +1,1 @@
+"""Build attacked and clean twins in the BrowseSafe++ layout."""
