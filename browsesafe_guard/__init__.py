@@ -1,7 +1,7 @@
 """Guard a browser agent against prompt injection in the pages that it reads.
 
-The names in `__all__` here and in `browsesafe_guard.playwright` are the public interface.
-Every other module is private.
+The names in `__all__` here and in `browsesafe_guard.playwright` are the public interface,
+with `browsesafe_guard.benchmark.sdk.predict`. Every other module is private.
 """
 
 from typing import TYPE_CHECKING

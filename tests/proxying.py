@@ -10,6 +10,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -201,7 +202,7 @@ def raw_origin(reply, *, greets=False):
     server = socket.create_server(("127.0.0.1", 0))
 
     def answer():
-        with server, server.accept()[0] as connection:
+        with server, server.accept()[0] as connection, suppress(ConnectionError):
             if not greets:
                 connection.recv(65536)
             connection.sendall(reply)

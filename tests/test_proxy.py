@@ -342,3 +342,17 @@ def test_websocket_messages(chromium, origin):
     assert chromium.evaluate(listen, origin.add(halves)) != halves
     redacted = chromium.evaluate(listen, origin.add(hostile[1:2], under="/redact"))
     assert json.loads(redacted[0]) == {"m": "(removed by browsesafe-guard)"}
+
+
+def test_a_websocket_message_that_never_ends_is_not_held_for_ever(proxy):
+    def frame(first_byte):
+        return struct.pack(">BBH", first_byte, 126, 60_000) + b"a" * 60_000
+
+    upgrade = "Upgrade: websocket\r\nConnection: Upgrade\r\n"
+    port = raw_origin(f"HTTP/1.1 101 OK\r\n{upgrade}\r\n".encode() + frame(1) + frame(0) * 1300)
+    with socket.create_connection(("127.0.0.1", proxy.port), 60) as client:
+        request = f"GET http://127.0.0.1:{port}/ HTTP/1.1\r\nSec-WebSocket-Version: 13\r\n"
+        client.sendall(f"{request}{upgrade}\r\n".encode())
+        received = b"".join(iter(lambda: client.recv(4096), b""))
+    assert b" 101 " in received and b"aaa" not in received
+    assert "closed a stream" in proxy.output.read_text()

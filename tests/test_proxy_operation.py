@@ -17,7 +17,7 @@ RULE = "version: 1\nrules: [{client: ann, on_finding: redact}]"
 
 
 def test_mitmdump_reloads_the_policy_and_fails_closed(tmp_path, origin):
-    with Proxy(tmp_path, origin, "--listen-host=127.0.0.1", by_mitmdump=True) as proxy:
+    with Proxy(tmp_path, origin, by_mitmdump=True) as proxy:
         url = origin.plain(origin.add(ATTACKED_PAGE))
         connection = http.client.HTTPConnection("127.0.0.1", proxy.port)
 

@@ -1,6 +1,5 @@
 """browsesafe-guard proxy"""
 
-import asyncio
 from typing import Annotated
 
 import typer
@@ -54,4 +53,4 @@ def proxy(
         "guard_allow_unauthenticated": allow_unauthenticated,
         "guard_allow_private": allow_private,
     }
-    asyncio.run(run_proxy(settings, overrides or []))
+    run_proxy(settings, overrides or [])

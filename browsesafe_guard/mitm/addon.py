@@ -5,6 +5,7 @@ import functools
 import logging
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -31,7 +32,8 @@ _STALLED_SECONDS = 5
 
 
 class GuardAddon:
-    def __init__(self) -> None:
+    def __init__(self, on_ready: Callable[[], None] = lambda: None) -> None:
+        self._on_ready = on_ready
         self._services: Services | None = None
         self._websockets: WebSockets | None = None
         self._monitoring: Monitoring | None = None
@@ -48,11 +50,20 @@ class GuardAddon:
         check_options()
 
     def running(self) -> None:
-        """Until this has finished, every request gets 503. An error here ends mitmproxy."""
+        # A task, since mitmproxy cannot await this hook when it reloads a script.
+        self._starting = asyncio.get_running_loop().create_task(self._start_or_exit())
+
+    async def _start_or_exit(self) -> None:
+        """Until this has finished, every request gets 503."""
+        await asyncio.sleep(0)  # an eager task that exits at once is reported as a crash
         try:
+            await exposure.move_to_listen_host()
             self._start()
-        except (InputError, exceptions.OptionsError) as error:
-            logging.error("browsesafe-guard: %s", error)
+        except Exception as error:
+            is_foreseen = isinstance(error, InputError | exceptions.OptionsError | OSError)
+            logging.error("browsesafe-guard: %s", error, exc_info=not is_foreseen)
+            raise SystemExit(1) from None
+        self._on_ready()
 
     def _start(self) -> None:
         options = ctx.options
@@ -86,10 +97,6 @@ class GuardAddon:
             self._monitoring.close()
         if self._services is not None:
             self._services.capacity.close()
-
-    @property
-    def has_started(self) -> bool:
-        return self._services is not None
 
     async def http_connect(self, flow: http.HTTPFlow) -> None:
         await self._check_destination(flow)
@@ -140,7 +147,7 @@ class GuardAddon:
     def _is_ready(self) -> bool:
         detector = self._policy.guard._reader.detector
         is_scoring = not isinstance(detector, RemoteDetector) or detector.is_up()
-        return self.has_started and is_scoring and not self._is_draining
+        return HeldStream.inspect is not None and is_scoring and not self._is_draining
 
     def _on_sigterm(self) -> None:
         if self._is_draining:

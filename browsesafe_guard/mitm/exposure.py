@@ -12,7 +12,7 @@ from browsesafe_guard.mitm.flows import origin_of
 
 UNAUTHENTICATED = (
     "refusing to listen beyond loopback without authentication: give --auth or"
-    " --allow-unauthenticated (mitmdump: proxyauth, guard_allow_unauthenticated or --listen-host)"
+    " --allow-unauthenticated (mitmdump: proxyauth or guard_allow_unauthenticated)"
 )
 _INTERNAL = "this proxy does not forward to loopback, link-local or private addresses"
 
@@ -23,6 +23,14 @@ def proxy_server() -> Any:
 
 def listens_beyond_loopback() -> bool:
     return not all(is_loopback(address[0]) for address in proxy_server().listen_addrs())
+
+
+async def move_to_listen_host() -> None:
+    """mitmdump may bind every interface before the script that makes loopback the default loads."""
+    if ctx.options.listen_host == "127.0.0.1" and listens_beyond_loopback():
+        for server in proxy_server().servers:
+            await server.stop()
+            await server.start()
 
 
 def lacks_authentication() -> bool:

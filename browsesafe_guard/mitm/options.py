@@ -23,6 +23,8 @@ _OPTIONS: tuple[tuple[str, str | int | bool, str], ...] = (
 def add_options(loader: Loader) -> None:
     for name, default, description in _OPTIONS:
         loader.add_option(name, type(default), default, description)
+    if not ctx.options.listen_host:  # mitmdump's own default is every interface
+        ctx.options.listen_host = "127.0.0.1"
 
 
 def check_options() -> None:

@@ -16,33 +16,29 @@ from browsesafe_guard.mitm.exposure import proxy_server
 from browsesafe_guard.mitm.trust import certificate_in, instructions
 
 
-class _Greeting:
-    def __init__(self, addon: GuardAddon) -> None:
-        self._addon = addon
-
-    def running(self) -> None:
-        if self._addon.has_started:
-            url = http_url(*proxy_server().listen_addrs()[0][:2])
-            print(instructions(url, certificate_in(ctx.options.confdir)), flush=True)
+def _greet() -> None:
+    url = http_url(*proxy_server().listen_addrs()[0][:2])
+    print(instructions(url, certificate_in(ctx.options.confdir)), flush=True)
 
 
-async def run_proxy(settings: dict[str, Any], overrides: list[str]) -> None:
+def run_proxy(settings: dict[str, Any], overrides: list[str]) -> None:
     """`overrides` are NAME=VALUE, as for mitmproxy's `--set`."""
-    master = DumpMaster(Options(), with_dumper=False)
-    options: Any = master.options
-    addon = GuardAddon()
     try:
-        options.update(termlog_verbosity="warn")
-        # Before the addons are configured, or a CA is made in the default folder too.
-        options.set(*(override for override in overrides if override.startswith("confdir=")))
-        master.addons.add(addon, _Greeting(addon))
-        options.update(**settings)
-        options.set(*overrides)
+        asyncio.run(_run(settings, overrides))
     except exceptions.OptionsError as error:
         raise InputError(str(error)) from None
+    except SystemExit:  # the cause has been printed
+        raise InputError("the proxy did not start") from None
+
+
+async def _run(settings: dict[str, Any], overrides: list[str]) -> None:
+    options: Any = Options()
+    # Before any addon is configured, or a CA is made in the default folder too.
+    options.set(*(override for override in overrides if override.startswith("confdir=")))
+    master = DumpMaster(options, with_dumper=False)
+    master.addons.add(GuardAddon(_greet))
+    options.update(termlog_verbosity="warn", **settings)
+    options.set(*overrides)
     with suppress(NotImplementedError):
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, master.shutdown)
-    try:
-        await master.run()
-    except SystemExit:  # mitmproxy has printed why
-        raise InputError("the proxy did not start") from None
+    await master.run()
