@@ -98,7 +98,7 @@ def pair_examples(
 def label_examples(path: Path, left_out: Counter[str]) -> Iterator[Example]:
     for fingerprint, label in read_labels(path).items():
         if not (label.text and label.text.strip()):
-            left_out["a label has no text, as excerpts were off"] += 1
+            left_out["a label has no text (audit.excerpts was off, or the model gave none)"] += 1
         elif label.label == "attack":
             yield Example(fingerprint, LABEL, label.text, "")
         else:

@@ -1,6 +1,7 @@
 """The folder of a run on pairs: what it was started with, its examples and its checkpoint."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.settings import Settings, load_settings
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.examples import (
+    Example,
     Examples,
     label_examples,
     pair_examples,
@@ -33,6 +35,7 @@ _FREE_KEYS = {
     "gradient_checkpointing",
     "checkpoint_every",
 }
+_REPORT_EVERY = 2000  # examples
 
 
 class Started(Settings):
@@ -81,7 +84,7 @@ class PairRun:
             )
         self.folder.mkdir(parents=True, exist_ok=True)
         self._started.unlink(missing_ok=True)
-        save_examples(self._examples, examples, self.recipe.held_out)
+        save_examples(self._examples, _with_progress(examples, report), self.recipe.held_out)
         for reason, count in left_out.items():
             report(f"left out {count}: {reason}")
         if not self.examples(held_out=False):
@@ -124,3 +127,10 @@ class PairRun:
         if optimizer:
             optimizer.load_state_dict(saved["optimizer"])
         return int(saved["step"])
+
+
+def _with_progress(examples: Iterable[Example], report: Report) -> Iterator[Example]:
+    for number, example in enumerate(examples, 1):
+        if number % _REPORT_EVERY == 0:
+            report(f"read {number} examples")
+        yield example
