@@ -48,7 +48,7 @@ class Tally:
         self._reasons: Counter[str] = Counter()
 
     def add(self, pair: Pair, outcomes: dict[str, Outcome]) -> None:
-        """`outcomes` are by the pair's id and the twin, in the order in which the pages were judged."""
+        """`outcomes` are by the pair's id and the twin, in the order of judging."""
         attacked, clean = outcomes[f"{pair.id} attacked"], outcomes[f"{pair.id} clean"]
         self.decisions[pair.id] = attacked.injected, clean.injected
         for column, groups in self._groups.items():
