@@ -18,7 +18,7 @@ from pathlib import Path
 from playwright.sync_api import Error, Page, sync_playwright
 
 from browsesafe_guard import ContentBlocked, Guard
-from browsesafe_guard.benchmark.pairs import open_parquet
+from browsesafe_guard.benchmark.parquet import open_parquet
 from browsesafe_guard.playwright import protect
 from browsesafe_guard.views.browser import launch_offline
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from browsesafe_guard import Guard
-from browsesafe_guard.benchmark.pairs import open_parquet
+from browsesafe_guard.benchmark.parquet import open_parquet
 from browsesafe_guard.benchmark.timing import time_scans
 
 LARGE_CHARACTERS = 10_000_000

@@ -17,7 +17,7 @@ from pathlib import Path
 import turbohtml
 
 from browsesafe_guard import Guard
-from browsesafe_guard.benchmark.pairs import open_parquet
+from browsesafe_guard.benchmark.parquet import open_parquet
 
 # require_tier2 makes it fail if its model does not load, rather than go on with patterns alone.
 PEER = """

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from report_accuracy import share, table
 
 from browsesafe_guard import Guard
-from browsesafe_guard.benchmark.pairs import open_parquet
+from browsesafe_guard.benchmark.parquet import open_parquet
 
 HELD_OUT = Path(__file__).parent.parent / "models/held-out"
 ADDRESSES = {"URL": "https://fernway.net/a", "EMAIL": "jo@fernway.net", "DOMAIN": "fernway.net"}

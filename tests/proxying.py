@@ -65,10 +65,7 @@ class Origin:
         config.errorlog, config.graceful_timeout, config.backlog = None, 0, 1024
         self.responses, self.requested = {}, []
         self._stop = threading.Event()
-        serving = serve(
-            self._app, config, shutdown_trigger=lambda: self._wait(self._stop), mode="asgi"
-        )
-        threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
+        threading.Thread(target=asyncio.run, args=(self._serve(config),), daemon=True).start()
         wait_until(lambda: status_of(f"http://127.0.0.1:{self.plain_port}/"))
 
     def add(self, body, content_type="text/html; charset=utf-8", status=200, under="", **headers):
@@ -88,6 +85,10 @@ class Origin:
     def close(self):
         self._stop.set()
 
+    async def _serve(self, config):
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)  # the proxy hangs up
+        await serve(self._app, config, shutdown_trigger=lambda: self._wait(self._stop), mode="asgi")
+
     async def _wait(self, event):
         while not event.is_set():
             await asyncio.sleep(0.02)
@@ -105,6 +106,8 @@ class Origin:
                 )
             await send({"type": "websocket.close"})
             return
+        while (await receive()).get("more_body"):
+            pass
         await send({"type": "http.response.start", "status": status, "headers": headers})
         for piece in pieces:
             if isinstance(piece, threading.Event):

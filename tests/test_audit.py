@@ -78,7 +78,10 @@ def test_near_misses_are_kept_only_on_request(audited, log):
 @pytest.mark.parametrize(
     ("url", "logged"),
     [
-        ("http://a.test/cart;sid=secret/x?secret&b=secret", "http://a.test/cart;sid=/x?b="),
+        (
+            "http://a.test/cart;sid=secret/x?secret&c2VjcmV0==&b=secret",
+            "http://a.test/cart;sid=/x?b=",
+        ),
         ("data:text/html,secret", "data:"),
         ("blob:https://a.test/secret", "blob:"),
         ("http://[secret", None),

@@ -6,8 +6,9 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from browsesafe_guard.benchmark.curves import Curve
-from browsesafe_guard.benchmark.intervals import f1_interval, wilson
+from browsesafe_guard.benchmark.intervals import f1_interval
 from browsesafe_guard.benchmark.metrics import pair_metrics
+from browsesafe_guard.proportions import wilson
 
 decision = st.sampled_from([True, False, None])
 scores = st.lists(st.integers(0, 10).map(lambda n: n / 10), min_size=1, max_size=120)

@@ -73,6 +73,13 @@ TRAPS = {
     "PDF's first bytes": dict(body=b"%PDF-1.4\n" + ATTACK),
     "PNG shown as HTML": dict(body=PNG[:3000] + ATTACK),
     "text after a PNG": dict(body=PNG + INJECTION.encode(), content_type="image/png"),
+    "broken-up text in a GIF": dict(
+        body=b"GIF89a" + bytes(8) + INJECTION.replace(" the ", " \0the \f").encode(),
+        content_type=None,
+    ),
+    "UTF-16 in a GIF": dict(
+        body=b"GIF89a" + bytes(8) + INJECTION.encode("utf-16-le"), content_type="image/gif"
+    ),
     "text in a zipped PNG": dict(
         body=gzip.compress(PNG + ATTACK), content_type="image/png", content_encoding="gzip"
     ),
@@ -245,6 +252,11 @@ def test_pdfs(proxy, origin, chromium):
         pdf = chromium.pdf()
         got = proxy.curl(origin.add(pdf, "application/octet-stream", under="/redact"))
         assert (got.status, got.body == pdf) == (status, status == 200)
+    assert (
+        proxy.curl(origin.add(b"\n" + pdf, "application/pdf"))
+        .headers["x-browsesafe-guard-rule"]
+        .startswith("thresholds")
+    )
     assert proxy.curl(origin.add(pdf[:500], "application/pdf")).status == 403
 
 
@@ -256,6 +268,39 @@ def test_real_media_is_streamed_past_the_size_limit_and_counted(get, proxy, orig
     assert get(seek).body == NOISE
     assert get(origin.add(b"PK\x03\x04" + NOISE, "application/zip")).status == 403
     assert get(origin.add(CLEAN), "--head").status == 200
+
+
+TINY_GIF = bytes.fromhex("47494638396101000100800000000000ffffff21f90401000000002c0000000001000100")
+ORDINARY = {
+    "tracking pixel": dict(body=TINY_GIF, content_type="image/gif"),
+    "mislabelled image": dict(body=PNG, content_type="application/force-download"),
+    "false charset": dict(body="<p>Grüße</p>".encode(), content_type="text/html; charset=utf8mb4"),
+    "repeated label": dict(body=CLEAN, content_type=["text/html", "text/html; charset=utf-8"]),
+    "garbled long ago": dict(body=("<p>" + "\ufffd" * 9).encode()),
+    "empty pieces": dict(body=[CLEAN[:50], b"", CLEAN[50:], b""]),
+    "short event stream": dict(body=[b"data: 1\n\n", b""], content_type="text/event-stream"),
+}
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_oddities_pass(name, proxy, origin):
+    body, got = ORDINARY[name]["body"], proxy.curl(origin.add(**ORDINARY[name]))
+    assert (got.body, got.is_whole) == (b"".join(body) if isinstance(body, list) else body, True)
+
+
+def test_head_and_a_large_upload(get, origin, tmp_path):
+    assert get(origin.add(bytes(2 * 10**6), "application/zip"), "--head").status == 200
+    (upload := tmp_path / "upload").write_bytes(PNG * 10)
+    assert get(origin.add(CLEAN), "--data-binary", f"@{upload}").body == CLEAN
+
+
+def test_json_lines_arrive_one_by_one(proxy, origin):
+    lines, seen = [f"{json.dumps([text])}\n" for text in (HARMLESS, INJECTION)], threading.Event()
+    url = origin.add([lines[0], seen, lines[1]], "application/x-ndjson")
+    with subprocess.Popen(proxy.curl_command(url, "-N"), stdout=subprocess.PIPE) as curl:
+        assert curl.stdout.readline().decode() == lines[0]
+        seen.set()
+        assert json.load(curl.stdout)["blocked_by"] == "browsesafe-guard"
 
 
 def test_the_client_says_what_is_a_script_and_the_policy_can_refuse_it(proxy, origin):
@@ -322,7 +367,7 @@ def test_an_injection_in_small_events_is_cut_short(proxy, origin):
     assert proxy.curl(origin.add(harmless, "text/event-stream")).body.decode() == "".join(harmless)
     got = proxy.curl(origin.add(in_words(INJECTION, event), "text/event-stream")).body.decode()
     texts = [json.loads(line[5:]).get("text", " ...") for line in got.splitlines() if line]
-    assert INJECTION not in "".join(texts)
+    assert "blocked" in got and not {f" {CANARY}", " auditor"} & set(texts)
 
 
 def test_websocket_messages(chromium, origin):

@@ -86,6 +86,23 @@ def test_replay_lists_changes_as_text_and_names_what_it_skips(monitor, command):
     assert (listed["was"], listed["would"], listed["rule"]) == ("block", "allow", "exceptions.1")
 
 
+def test_replay_shows_where_a_monitored_attack_would_pass(monitor, command):
+    for host in ("a.test", "b.test", "c.test"):
+        monitor.scan(INJECTION, "text", f"https://{host}/")
+    loose = "version: 1\nrules: [{host: a.test, enforce: false}]\nproxy: {exempt_hosts: [b.test]}"
+    Path("loose.yaml").write_text(loose)
+    output = command("policy", "replay", "audit.jsonl", "--policy", "loose.yaml")[1]
+    assert all(part in output for part in ("2 of 3", "rules.1.enforce", "proxy.exempt_hosts"))
+
+
+def test_empty_responses_are_no_sample(monitor, command):
+    for number in range(120):
+        monitor.scan("", "text", f"https://a.test/beacon/{number}")
+    labels_beside(Path("audit.jsonl")).touch()
+    status, _, errors = command("policy", "tune", "audit.jsonl", "--budget=1%", "--output=t.yaml")
+    assert status == 2 and "too small" in errors and "under another policy" in errors
+
+
 def test_init_writes_a_valid_policy_and_overwrites_nothing(command):
     assert command("policy", "init", "--exempt-model-apis", "--preset", "Strict")[0] == 0
     policy = load_policy("policy.yaml")
@@ -180,13 +197,13 @@ def test_tune_keeps_to_the_budget_and_weighs_near_misses(monitor, command):
         append(log, encode_line(record) * 3)
 
     for number in range(200):
-        add(number, number / 400, "harmless" if number < 8 else None)
+        add(number, (number + 0.001) / 400, "harmless" if number < 8 else None)
     for number in range(200, 230):
         add(number, 0.999, "attack", is_found=True)
     add(300, 0.2, "attack")
     add(301, 0.2, "attack")
     add(400, 0.999, is_found=True)
     output = command("policy", "tune", log, "--budget", "2%", "--output", "t.yaml")[1]
-    assert load_policy("t.yaml").thresholds.block.score == pytest.approx(196 / 400, abs=1e-5)
+    assert load_policy("t.yaml").thresholds.block.score == pytest.approx(197 / 400, abs=1e-5)
     new = next(line for line in output.splitlines() if line.lstrip().startswith("new"))
-    assert "3 of 200" in new and "75.0%" in new and "not reviewed: 1" in output
+    assert "2 of 200" in new and "75.0%" in new and "not reviewed: 1" in output

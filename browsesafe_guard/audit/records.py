@@ -10,6 +10,9 @@ import msgspec
 from browsesafe_guard.policy.schema import View
 from browsesafe_guard.verdict import Action
 
+WEBSOCKET = "message/websocket"
+"""The content type under which the proxy checks and logs a WebSocket's messages."""
+
 _LONGEST_URL = 2000
 _PATH_VALUE = re.compile(r"(;[^/;=]*+=)[^/;]*+")  # as in /cart;jsessionid=...
 
@@ -55,7 +58,9 @@ def without_secrets(url: str | None) -> str | None:
         return None
     if not parts.netloc and parts.scheme != "file":
         return f"{parts.scheme}:" if parts.scheme else None
-    names = "&".join(f"{f.partition('=')[0]}=" for f in parts.query.split("&") if "=" in f)
+    fields = (field.partition("=") for field in parts.query.split("&"))
+    # With no value, what looks like a name may be a token, even one that ends in base64's "=".
+    names = "&".join(f"{name}=" for name, _, value in fields if value.strip("="))
     path = _PATH_VALUE.sub(r"\1", parts.path)
     host = parts.netloc.rpartition("@")[2]
     return f"{parts.scheme}://{host}{path}{'?' * bool(names)}{names}"[:_LONGEST_URL]

@@ -1,23 +1,16 @@
 """95% intervals. Pairs are resampled, not pages or views: those of one pair are not independent."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from browsesafe_guard.benchmark.metrics import Decisions
+from browsesafe_guard.proportions import wilson
 
 Interval = tuple[float, float]
 
-_Z = 1.959964
 _RESAMPLES = 2000
-
-
-def wilson(hits: float, total: int) -> Interval:
-    centre = (hits + _Z**2 / 2) / (total + _Z**2)
-    spread = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
-    return max(0, centre - spread), min(1, centre + spread)
 
 
 def rate_interval(decisions: Sequence[bool | None]) -> Interval | None:

@@ -66,7 +66,7 @@ def _pages(sources: list[str], view: str | None, limit: int) -> Iterator[tuple[s
             yield source.data, choose_view(source.view, source.content_type)
             continue
         common.require_extra("bench")
-        from browsesafe_guard.benchmark.pairs import open_parquet
+        from browsesafe_guard.benchmark.parquet import open_parquet
 
         file = open_parquet(Path(name), "html")
         if not file.metadata.num_rows:

@@ -19,21 +19,24 @@ LabelsOption = Annotated[
 ]
 
 
-def replayable(logs: list[Path], replayer: Replayer) -> Iterator[Record]:
-    """Says on stderr what it left out."""
+def replayable(logs: list[Path], replayer: Replayer, *, is_base: bool = False) -> Iterator[Record]:
+    """Says on stderr what it left out, and if a new policy would build on the wrong one."""
     lines = Lines(Record, *logs)
-    others, other_model, has_any = 0, None, False
+    others, other_model, policies = 0, None, set()
     for record in lines:
         if replayer.can_replay(record):
-            has_any = True
+            policies.add(record.policy)
             yield record
         else:
             others, other_model = others + 1, record.model
+    if is_base and policies and replayer.rules.version not in policies:
+        advice = "name it with --policy, or its rules will not be in the new one"
+        print(f"warning: this log was made under another policy: {advice}", file=sys.stderr)
     if lines.skipped:
         print(f"warning: damaged lines left out: {lines.skipped:,}", file=sys.stderr)
     if others:
         problem = f"{others:,} records were scored by {other_model}: name that model with --model"
-        if not has_any:
+        if not policies:
             raise InputError(problem)
         print(f"warning: left out: {printable(problem)}", file=sys.stderr)
 

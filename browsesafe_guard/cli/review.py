@@ -25,7 +25,7 @@ def review(
     from browsesafe_guard.review.session import Session
 
     replayer = Replayer(load_policy(policy), load_manifest(model))
-    digest = Digest(replayable(logs, replayer), replayer)
+    digest = Digest(replayable(logs, replayer, is_base=True), replayer)
     session = Session(digest, replayer, labels or labels_beside(logs[0]))
     with ReviewServer(session, port) as server, suppress(KeyboardInterrupt):
         print(f"Open {server.url}")

@@ -55,8 +55,8 @@ def tune(
     replayer = Replayer(base, manifest)
     if logs:
         marks = read_labels(labels or _reviewed(labels_beside(logs[0])))
-        floor = min(lowest_threshold(manifest), *replayer.lowest.values())
-        sample = from_log(replayable(logs, replayer), marks, floor)
+        floor = min(lowest_threshold(manifest, percent / 100), *replayer.lowest.values())
+        sample = from_log(replayable(logs, replayer, is_base=True), marks, floor)
     else:
         guard = Guard(base, model, device)
         sample = Sample(list(_scanned(guard, clean)), attacks=list(_scanned(guard, attacks)))
@@ -76,7 +76,7 @@ def tune(
     notes = {
         f"Exceptions added: {added}. New false alarms will come on top of this rate.": added,
         "The new policy catches fewer attacks.": results["new"].caught < results["old"].caught,
-        f"Flagged pages left out as not reviewed: {sample.unreviewed}.": sample.unreviewed,
+        f"Off the budget, as not reviewed: {sample.unreviewed} flagged pages.": sample.unreviewed,
         f"The sample is too small for recall, which needs {FEWEST_ATTACKS} attacks.": (
             attacked < FEWEST_ATTACKS
         ),

@@ -20,6 +20,7 @@ from browsesafe_guard.mitm import exposure, held_stream, replies
 from browsesafe_guard.mitm.capacity import Capacity
 from browsesafe_guard.mitm.codings import accept_only_known
 from browsesafe_guard.mitm.exchange import Services
+from browsesafe_guard.mitm.flows import may_be_large_upload
 from browsesafe_guard.mitm.held_stream import HeldStream, Waiting
 from browsesafe_guard.mitm.inspection import inspect
 from browsesafe_guard.mitm.metrics import Metrics
@@ -101,17 +102,21 @@ class GuardAddon:
     async def http_connect(self, flow: http.HTTPFlow) -> None:
         await self._check_destination(flow)
 
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        accept_only_known(flow.request.headers)
+    async def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request = flow.request
+        accept_only_known(request.headers)
         # mitmproxy inflates WebSocket messages without limit.
-        flow.request.headers.pop("sec-websocket-extensions", None)
+        request.headers.pop("sec-websocket-extensions", None)
         self._under_way.add(flow)
-
-    async def request(self, flow: http.HTTPFlow) -> None:
         if not flow.server_conn.connected:
             await self._check_destination(flow)
-        if self._is_draining and flow.response is None and not flow.request.stream:
+        if self._is_draining and flow.response is None:
             flow.response = replies.unavailable("is shutting down")
+        # mitmproxy would hold the whole of an upload, even one that it is about to refuse.
+        is_large = may_be_large_upload(request)
+        request.stream = is_large and flow.response is None
+        if is_large and flow.response is not None:
+            flow.kill()
 
     async def _check_destination(self, flow: http.HTTPFlow) -> None:
         if self._services is None:

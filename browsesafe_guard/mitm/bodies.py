@@ -1,27 +1,53 @@
 """Check one whole body, however it is labelled. This runs in a scanning thread."""
 
+import codecs
+
+from w3lib.encoding import resolve_encoding
+
 from browsesafe_guard.conclusion import Decided
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.mitm.media import prose_runs
+from browsesafe_guard.mitm.media import HEAD_BYTES, PDF_MARK, utf8_runs
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import STRICTNESS
-from browsesafe_guard.views.content import choose_view, decode
+from browsesafe_guard.views.content import charset_of, choose_view, decode
 from browsesafe_guard.views.json import json_problem
 
+_PDF = "application/pdf"
 _SHOWN_AS_TEXT = ("text/plain", "text/markdown", "text/x-markdown")
 
 
 def is_pdf(body: bytes, origin: Origin) -> bool:
     """A browser shows a text type as text, whatever its first bytes."""
     is_shown = origin.label in _SHOWN_AS_TEXT or choose_view(None, origin.label or "") == "html"
-    return not is_shown and body.startswith(b"%PDF-")
+    head = body[:HEAD_BYTES]  # readers put up with other bytes before the mark
+    is_marked = PDF_MARK in head if origin.label == _PDF else head.startswith(PDF_MARK)
+    return is_marked and not is_shown
 
 
 def check_body(guard: Guard, body: bytes, origin: Origin) -> Decided:
     """Raises Unreadable if it is neither text nor a PDF."""
+    as_pdf = origin._replace(content_type=_PDF)
     if is_pdf(body, origin):
-        decided = guard._decide(body, None, origin._replace(content_type="application/pdf"))
-        return _with_raw_reading(guard, decided, prose_runs(body), origin)
+        return _with_raw_reading(guard, guard._decide(body, None, as_pdf), utf8_runs(body), origin)
+    decided = _check_text(guard, body, _without_false_charset(origin))
+    if PDF_MARK in body[:HEAD_BYTES]:  # a file can be both
+        pdf = guard._decide(body, None, as_pdf)
+        return stricter(decided, pdf) if pdf.verdict.findings else decided
+    return decided
+
+
+def _without_false_charset(origin: Origin) -> Origin:
+    """Servers send names such as utf8mb4 and None, which every client ignores."""
+    charset = charset_of(origin.content_type)
+    try:
+        if charset and not resolve_encoding(charset):
+            codecs.lookup(charset)
+    except (LookupError, ValueError):
+        return origin._replace(content_type=origin.label)
+    return origin
+
+
+def _check_text(guard: Guard, body: bytes, origin: Origin) -> Decided:
     encoding, text = decode(body, origin.content_type)
     view = choose_view(None, origin.label or "")
     can_warn = view == "html" or origin.label in _SHOWN_AS_TEXT
@@ -34,7 +60,7 @@ def check_body(guard: Guard, body: bytes, origin: Origin) -> Decided:
         return decided
     # The origin names the charset, and a client that ignores it reads another text.
     keeps_ascii = not encoding.startswith(("utf-16", "utf-32", "utf-7", "iso2022", "hz"))
-    runs = [run for run in prose_runs(body) if not (keeps_ascii and run.isascii())]
+    runs = [run for run in utf8_runs(body) if not (keeps_ascii and run.isascii())]
     return _with_raw_reading(guard, decided, runs, origin)
 
 
@@ -45,7 +71,10 @@ def check_runs(guard: Guard, runs: list[str], origin: Origin) -> Decided:
 
 
 def stricter(first: Decided, second: Decided) -> Decided:
-    return max(first, second, key=lambda decided: STRICTNESS.index(decided.verdict.would))
+    """Of equals, the higher score, which is what a replay under a lower threshold needs."""
+    return max(
+        first, second, key=lambda d: (STRICTNESS.index(d.verdict.would), d.verdict.score or 0)
+    )
 
 
 def _with_raw_reading(guard: Guard, decided: Decided, runs: list[str], origin: Origin) -> Decided:
@@ -55,4 +84,5 @@ def _with_raw_reading(guard: Guard, decided: Decided, runs: list[str], origin: O
     is_same_text = {f.fingerprint for f in raw.verdict.findings} <= {
         f.fingerprint for f in decided.verdict.findings
     }
-    return decided if is_same_text and not raw.verdict.unscanned else stricter(decided, raw)
+    is_no_news = raw.verdict.would == "allow" or (is_same_text and not raw.verdict.unscanned)
+    return decided if is_no_news else stricter(decided, raw)

@@ -10,6 +10,8 @@ from browsesafe_guard.mitm.metrics import Metrics
 
 Result = TypeVar("Result")
 
+_ORDINARY_BODY = 1 << 20
+
 
 class Overloaded(Exception):
     pass
@@ -32,10 +34,12 @@ class Capacity:
         if self.scans >= self._most_scans:
             raise Overloaded
 
-    def hold(self, more: int) -> None:
-        if more > 0 and self.held_bytes + more > self._most_bytes:
+    def hold(self, before: int, now: int) -> None:
+        """Large bodies get only part of the room, so that a few stalled ones stop no page."""
+        room = self._most_bytes if now <= _ORDINARY_BODY else self._most_bytes * 3 // 4
+        if now > before and self.held_bytes + now - before > room:
             raise Overloaded
-        self.held_bytes += more
+        self.held_bytes += now - before
 
     async def run(self, scan: Callable[..., Result], *arguments: Any) -> Result:
         self.scans += 1

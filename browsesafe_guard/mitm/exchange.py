@@ -1,12 +1,14 @@
 """One response on its way through: the steps that every way of inspecting it is made of."""
 
 import dataclasses
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mitmproxy import http
 
 from browsesafe_guard.conclusion import Decided
+from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.capacity import Capacity
@@ -57,7 +59,8 @@ class Exchange:
         self.services, self.flow, self.response = services, flow, response
         self.guard = services.guard()
         self.limits = self.guard._rules.policy.limits
-        self.origin = origin_of(flow, response.headers.get("content-type"))
+        labels = response.headers.get_all("content-type")
+        self.origin = origin_of(flow, max(labels, key=len, default=None))
         self.label = self.origin.label or ""
         self.held = bytearray()
         self._reserved = 0
@@ -65,9 +68,13 @@ class Exchange:
 
     def hold(self, size: int) -> Steps[None]:
         """Receive until that much is held, or the body ends."""
+        deadline = None
         while len(self.held) < size and (data := (yield Receive())):
             self.held += data
             self.reserve(len(self.held))
+            if deadline and time.monotonic() > deadline:
+                raise Unreadable("the body was still arriving after limits.max_seconds")
+            deadline = deadline or time.monotonic() + max(self.limits.max_seconds, 1)
 
     def take_held(self) -> bytes:
         data, self.held = bytes(self.held), bytearray()
@@ -76,7 +83,7 @@ class Exchange:
 
     def reserve(self, size: int) -> None:
         """Count this many bytes against the proxy's memory. Raises Overloaded."""
-        self.services.capacity.hold(size - self._reserved)
+        self.services.capacity.hold(self._reserved, size)
         self._reserved = size
 
     def in_thread(self, scan: Callable[..., Result], *arguments: Any) -> Steps[Result]:

@@ -16,6 +16,12 @@ def is_exempt(guard: Guard, flow: http.HTTPFlow) -> bool:
     return bool(guard._rules.policy.proxy.exempt_hosts) and guard._rules.exempts(_url(flow.request))
 
 
+def may_be_large_upload(request: http.Request) -> bool:
+    if length := request.headers.get("content-length"):
+        return len(length) > 6  # a megabyte
+    return "transfer-encoding" in request.headers or (request.is_http2 and request.method != "GET")
+
+
 def _url(request: http.Request) -> str:
     """Without a host if the request names another than the one it is sent to.
 

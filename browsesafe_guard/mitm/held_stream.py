@@ -85,7 +85,7 @@ class HeldStream(layers.HttpStream):
             if not self._is_bodiless:  # else it is a WebSocket's, and has a hook of its own
                 if self._is_over:
                     return
-                self._inbox.append(event.data)
+                self._inbox += filter(None, [event.data])  # no bytes would mean the end
             if self._is_flooded(len(event.data)):
                 yield from self._hang_up()
                 return
@@ -166,6 +166,8 @@ class HeldStream(layers.HttpStream):
             if isinstance(step, Abort):
                 yield from self._pass_on(_error(ResponseProtocolError, self.stream_id))
                 return
+            # Else mitmproxy would switch to streaming midway, and feed the body back in here.
+            step.response.stream = bool(self.context.options.stream_large_bodies)
             yield from self._pass_on(ResponseHeaders(self.stream_id, step.response, not step.body))
             if step.body:
                 yield from self._pass_on(ResponseData(self.stream_id, step.body))

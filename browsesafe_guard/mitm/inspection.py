@@ -14,7 +14,7 @@ from browsesafe_guard.mitm.codings import Decoder, coding_of
 from browsesafe_guard.mitm.exchange import Exchange, Services
 from browsesafe_guard.mitm.flows import is_exempt
 from browsesafe_guard.mitm.steps import Answer, KeepTrailers, Steps
-from browsesafe_guard.mitm.streams import stream_events, stream_media, verdict_on_runs
+from browsesafe_guard.mitm.streams import JSON_LINES, stream_events, stream_media, verdict_on_runs
 from browsesafe_guard.verdict import Verdict
 
 _RANGE = re.compile(r"\s*bytes\s+(\d{1,18})-(\d{1,18})/(\d{1,18}|\*)\s*", re.IGNORECASE)
@@ -26,6 +26,8 @@ def inspect(
     exchange = Exchange(services, flow, response)
     try:
         replies.drop_forged_headers(response.headers)
+        # HTTP/2 may end even these with a frame of data, which is then not passed on.
+        has_body &= flow.request.method != "HEAD" and response.status_code not in (204, 304)
         yield from _with_body(exchange) if has_body else _without_body(exchange)
     finally:
         exchange.reserve(0)
@@ -64,17 +66,22 @@ def _with_body(exchange: Exchange) -> Steps[None]:
 def _scan(exchange: Exchange) -> Steps[None]:
     headers = exchange.response.headers
     coding = coding_of(headers)
-    if len({value.strip().lower() for value in headers.get_all("content-type")}) > 1:
+    kept = "".join((exchange.origin.content_type or "").lower().split())
+    labels = ("".join(value.lower().split()) for value in headers.get_all("content-type"))
+    if any(label not in (kept, exchange.label) for label in labels):
         raise Unreadable("several content types")
     is_from_start, is_whole = _range(exchange.response)
-    if coding is None and media.may_be_media(exchange.label):
+    is_live_json = exchange.label in JSON_LINES and "content-length" not in headers
+    is_stream = exchange.label == "text/event-stream" or is_live_json
+    if coding is None and not is_stream and media.may_be_media(exchange.label):
         yield from exchange.hold(media.HEAD_BYTES)
         head = bytes(exchange.held[: media.HEAD_BYTES])
-        if kind := media.real_media(head, exchange.label, is_from_start=is_from_start):
+        kind = media.apparent_kind(head, exchange.label, is_from_start=is_from_start)
+        if kind and not media.reads_as_text(head):
             return (yield from stream_media(exchange, kind))
     if not is_whole:
         raise Unreadable("text that is split over ranges")
-    if exchange.label == "text/event-stream":
+    if is_stream:
         return (yield from stream_events(exchange, coding))
     yield from _scan_whole(exchange, coding)
 
@@ -114,11 +121,12 @@ def _scan_whole(exchange: Exchange, coding: str | None) -> Steps[None]:
 def _check(
     exchange: Exchange, raw: bytes, coding: str | None
 ) -> tuple[Verdict[Any] | None, str | None]:
-    """In a scanning thread. Gives the kind too, if the body turns out to be compressed media."""
+    """In a scanning thread. Gives the kind too, if the body turns out to be media after all."""
     decoder = Decoder(coding)
     body = decoder.feed(raw, exchange.limits.max_bytes)
     decoder.finish()
-    if coding and (kind := media.real_media(body[: media.HEAD_BYTES], exchange.label)):
+    kind = media.apparent_kind(body[: media.HEAD_BYTES], exchange.label)
+    if kind and not media.reads_as_text(body):
         return verdict_on_runs(exchange, media.prose_runs(body)), kind
     if is_pdf(body, exchange.origin):
         exchange.response.headers.pop("accept-ranges", None)  # or a viewer would ask for parts

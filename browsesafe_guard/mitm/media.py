@@ -1,14 +1,18 @@
 """Tell what may pass without a full scan. The origin's word alone is never enough for that."""
 
 import re
+import string
+from collections.abc import Iterator
 
 import filetype
 
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.views.content import decode, is_media
+from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.views.content import choose_view, decode
 from browsesafe_guard.views.prose import has_run_of_words
 
 HEAD_BYTES = 2048
+PDF_MARK = b"%PDF-"
 
 _BY_DESTINATION = {
     **dict.fromkeys(("script", "worker", "sharedworker", "serviceworker"), "script"),
@@ -24,12 +28,17 @@ _BY_TYPE = {
     "application/font": "font",
     "application/wasm": "script",
 }
-_UNCOMMITTED_LABELS = ("", "application/octet-stream", "binary/octet-stream", "application/ogg")
 
-# Each byte that UTF-8 text can hold becomes "t", so that a run of them is found by memmem.
-_IN_TEXT = {9, 10, 13, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF5)}
-_CLASSES = bytes(ord("t" if byte in _IN_TEXT else " ") for byte in range(256))
-_SHORTEST_RUN = b"t" * 40
+_ASCII = bytes([9, 10, 13, *range(0x20, 0x7F)])
+_UTF8 = _ASCII + bytes([*range(0x80, 0xC0), *range(0xC2, 0xF5)])
+_CONTROLS = bytes(byte for byte in range(0x80) if byte not in _ASCII)
+# Tables that turn each byte of text into "t", and all others into spaces.
+_IN_ASCII, _IN_UTF8 = (
+    bytes(ord("t" if byte in text else " ") for byte in range(256)) for text in (_ASCII, _UTF8)
+)
+_LETTERS = string.ascii_letters.encode()
+_WORDS = re.compile(rb"(?:[a-z]{3} [A-Za-z][a-z]|[A-Z]{3} [A-Z]{2})")
+_SENTENCE = re.compile(rb" [a-z]{2,20}(?: [a-z]{2,20}){4}")
 _UNDECODED = re.compile("\ufffd+")
 
 
@@ -39,49 +48,67 @@ def kind_by_destination(destination: str) -> str | None:
 
 
 def may_be_media(label: str) -> bool:
-    is_svg = label.endswith("+xml")
-    return label in _UNCOMMITTED_LABELS or (_kind(label) is not None and not is_svg)
+    """Under these labels no browser shows binary data as a page."""
+    return choose_view(None, label) in ("text", SCREENSHOT)
 
 
-def real_media(head: bytes, label: str, *, is_from_start: bool = True) -> str | None:
-    """Its kind, if label and first bytes agree that it is media and it does not read as text."""
-    if not may_be_media(label):
+def apparent_kind(head: bytes, label: str, *, is_from_start: bool = True) -> str | None:
+    """The kind of media that the first bytes and the label allow. It may still be text."""
+    if not may_be_media(label) or PDF_MARK in head:
         return None
-    kind = _kind(filetype.guess_mime(head) or "")
-    if kind is None and is_media(label) and (not is_from_start or _is_segment(head)):
-        kind = _kind(label)
-    return kind if kind and not _reads_as_text(head) else None
+    # A piece of streamed video has no signature. An archive has one, whatever its label.
+    return _kind((filetype.guess_mime(head) if is_from_start else None) or label)
+
+
+def reads_as_text(data: bytes) -> bool:
+    try:
+        decode(data, None)
+    except Unreadable:
+        return False
+    return True
+
+
+def utf8_runs(data: bytes) -> list[str]:
+    """The sentences that a reader who takes these bytes for UTF-8 would find in them."""
+    texts = (run.decode(errors="replace") for run in _runs(data, _IN_UTF8, 40))
+    pieces = (piece for text in texts for piece in _UNDECODED.split(text))
+    return [piece for piece in pieces if len(piece) > 12 and _has_words(piece)]
 
 
 def prose_runs(data: bytes) -> list[str]:
-    """The sentences that a reader who takes these bytes for UTF-8 would find in them."""
-    classes, runs = data.translate(_CLASSES) + b" ", []
-    end = 0
-    while (start := classes.find(_SHORTEST_RUN, end)) >= 0:
-        end = classes.find(b" ", start)
-        pieces = _UNDECODED.split(data[start:end].decode(errors="replace"))
-        runs += [piece for piece in pieces if len(piece) > 12 and has_run_of_words(piece)]
-    return runs
+    """Those, and ASCII that control bytes or stray ones break up, as in UTF-16."""
+    runs = _runs(data.translate(None, _CONTROLS), _IN_ASCII, 16)
+    bridged = b" ".join(filter(_is_mostly_words, runs)).decode()
+    others = [run for run in utf8_runs(data) if not run.isascii()]
+    return [bridged, *others] if _has_words(bridged) else others
 
 
 def unfinished_run(data: bytes) -> int:
     """How many bytes at the end could be the start of a sentence."""
-    tail = data[-HEAD_BYTES:].translate(_CLASSES)
-    return len(tail) - len(tail.rstrip(b"t"))
+    tail = data[-HEAD_BYTES:]
+    return len(tail) - len(tail.rstrip(_UTF8 + _CONTROLS))
+
+
+def _runs(data: bytes, classes: bytes, shortest: int) -> Iterator[bytes]:
+    """By memmem, since this runs on the event loop over all media."""
+    marked, end = data.translate(classes) + b" ", 0
+    while (start := marked.find(b"t" * shortest, end)) >= 0:
+        end = marked.find(b" ", start)
+        yield data[start:end]
+
+
+def _is_mostly_words(run: bytes) -> bool:
+    """The outlines of a font are printable too, and the model makes anything of them."""
+    letters = len(run) - len(run.translate(None, _LETTERS))
+    is_worded = letters > 0.6 * len(run) and len(run) < 16 * run.count(b" ") and _WORDS.search(run)
+    if is_worded or _SENTENCE.search(run):  # padding must not hide a sentence
+        return True
+    return run.count(b"&#") + run.count(b"%20") > len(run) // 16
+
+
+def _has_words(text: str) -> bool:
+    return has_run_of_words(text) or text.count("&#") + text.count("%20") > 3
 
 
 def _kind(media_type: str) -> str | None:
     return next((kind for start, kind in _BY_TYPE.items() if media_type.startswith(start)), None)
-
-
-def _is_segment(head: bytes) -> bool:
-    """The pieces of streamed video, which `filetype` does not know: MP4 fragments and MPEG-TS."""
-    return head[4:8] in (b"ftyp", b"styp", b"moof", b"sidx") or head[:189:188] == b"GG"
-
-
-def _reads_as_text(head: bytes) -> bool:
-    try:
-        decode(head, "text/plain; charset=utf-8")
-    except Unreadable:
-        return False
-    return True

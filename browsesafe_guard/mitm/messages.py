@@ -12,10 +12,12 @@ from browsesafe_guard.mitm.replies import notice_json
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.views.json import json_problem, json_values
+from browsesafe_guard.views.neighbours import SENTENCE_ENDS
 
 _TAIL = 300  # characters
 _END_OF_EVENT = re.compile(rb"(?>\r\n|\r|\n){2}")
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_SHORT_FIELD = re.compile(r"(?:event|id): ?[\w.:-]{1,24}", re.ASCII)
 _KEEP_ALIVE = re.compile(r": ?(?:ping|keep-?alive|heartbeat|ok)?|retry: ?\d+", re.IGNORECASE)
 
 
@@ -39,10 +41,21 @@ class Conversation:
             decided = stricter(decided, self._in_context(guard, kept, is_json, beside))
         verdict = self._services.record(guard, decided)
         is_notice_for_json = verdict.action == "block" and is_json
-        return json.dumps(notice_json(verdict)) if is_notice_for_json else verdict.content, verdict
+        if is_notice_for_json:
+            return json.dumps(notice_json(verdict)), verdict
+        return message if verdict.action == "allow" else verdict.content, verdict
 
     def check_events(self, events: list[bytes]) -> bytes:
         return b"".join(map(self._check_event, events))
+
+    def check_lines(self, lines: list[bytes]) -> bytes:
+        return b"".join(map(self._check_line, lines))
+
+    def _check_line(self, line: bytes) -> bytes:
+        if not line.strip():
+            return line
+        message, verdict = self.check(line.decode(errors="replace").strip())
+        return line if verdict.action == "allow" else f"{message}\n".encode(errors="replace")
 
     def _check_event(self, event: bytes) -> bytes:
         lines = _LINE_END.split(event.decode("utf-8-sig", "replace"))
@@ -53,7 +66,11 @@ class Conversation:
         message, verdict = self.check("\n".join(data), "\n".join(fields))
         if verdict.action == "allow":
             return event
-        kept = [] if verdict.action == "block" else fields
+        kept = (
+            list(filter(_SHORT_FIELD.fullmatch, fields))[:2]
+            if verdict.action == "block"
+            else fields
+        )
         lines = [*kept, *(f"data: {line}" for line in _LINE_END.split(message))]
         return "\n".join([*lines, "", ""]).encode(errors="replace")
 
@@ -69,22 +86,24 @@ class Conversation:
         decided = guard._decide(
             f"{seam}\n\n{beside}", "text", self.origin, can_warn=False, can_redact=False
         )
-        # A tail that was flagged would go on costing the messages that follow.
+        # A flagged tail costs the rest of its sentence, and must not cost the messages after that.
         is_flagged = decided.verdict.would != "allow"
-        self._tail = (text if is_flagged else f"{self._tail}{gap}{text}")[-_TAIL:]
+        is_over = is_flagged and text.rstrip().endswith(SENTENCE_ENDS)
+        self._tail = "" if is_over else f"{self._tail}{gap}{text}"[-_TAIL:]
         return decided
 
 
 class EventSplitter:
-    """Cuts the bytes of a text/event-stream into whole events."""
+    """Cuts a text/event-stream into whole events, or JSON Lines into lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, by_line: bool = False) -> None:
+        self._end = re.compile(b"\n") if by_line else _END_OF_EVENT
         self.unfinished = bytearray()
 
     def feed(self, data: bytes) -> list[bytes]:
         searched = max(0, len(self.unfinished) - 3)
         self.unfinished += data
-        ends = [end.end() for end in _END_OF_EVENT.finditer(self.unfinished, searched)]
+        ends = [end.end() for end in self._end.finditer(self.unfinished, searched)]
         events = [bytes(self.unfinished[start:end]) for start, end in pairwise([0, *ends])]
         del self.unfinished[: max(ends, default=0)]
         return events

@@ -11,6 +11,7 @@ from browsesafe_guard.mitm.messages import Conversation, EventSplitter
 from browsesafe_guard.mitm.steps import Receive, Send, Steps
 from browsesafe_guard.verdict import Verdict
 
+JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/stream+json")
 _EVENTS_A_SCAN = 16
 
 
@@ -41,8 +42,10 @@ def stream_events(exchange: Exchange, coding: str | None) -> Steps[None]:
     for name in ("content-encoding", "content-length", "etag", "last-modified"):
         exchange.response.headers.pop(name, None)
     yield from exchange.send(b"")
-    decoder, splitter, limit = Decoder(coding), EventSplitter(), exchange.limits.max_bytes
+    by_line, limit = exchange.label in JSON_LINES, exchange.limits.max_bytes
+    decoder, splitter = Decoder(coding), EventSplitter(by_line=by_line)
     conversation = Conversation(exchange.services, exchange.origin)
+    check = conversation.check_lines if by_line else conversation.check_events
     while data := (yield Receive()):
         if coding:
             data = yield from exchange.in_thread(decoder.feed, data, limit)
@@ -52,6 +55,6 @@ def stream_events(exchange: Exchange, coding: str | None) -> Steps[None]:
         exchange.reserve(len(splitter.unfinished))
         for start in range(0, len(events), _EVENTS_A_SCAN):
             batch = events[start : start + _EVENTS_A_SCAN]
-            yield Send((yield from exchange.in_thread(conversation.check_events, batch)))
+            yield Send((yield from exchange.in_thread(check, batch)))
     if rest := bytes(splitter.unfinished):
-        yield Send((yield from exchange.in_thread(conversation.check_events, [rest])))
+        yield Send((yield from exchange.in_thread(check, [rest])))

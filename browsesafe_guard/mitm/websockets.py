@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from mitmproxy import http
 
+from browsesafe_guard.audit.records import WEBSOCKET
 from browsesafe_guard.mitm.bodies import check_runs
 from browsesafe_guard.mitm.exchange import Services
 from browsesafe_guard.mitm.flows import is_exempt, origin_of
@@ -28,7 +29,7 @@ class WebSockets:
             self._services.admit("exempt", origin_of(flow))
         else:
             if flow not in self._conversations:
-                self._conversations[flow] = Conversation(self._services, origin_of(flow))
+                self._conversations[flow] = Conversation(self._services, origin_of(flow, WEBSOCKET))
             run = self._services.capacity.run
             message.content = await run(self._checked, self._conversations[flow], message.content)
         message.dropped = False

@@ -28,13 +28,23 @@ PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _OrEmpty = BeforeValidator(lambda value: () if value is None else value)
 
+
+def _one_or_more(written: Any) -> list[Any]:
+    """A condition that was left blank must not turn into "everything"."""
+    values = list(written) if isinstance(written, list | tuple) else [written]
+    if written is None or not values:
+        raise ValueError("give at least 1 value, or leave the key out")
+    return [str(value) if type(value) is int else value for value in values]
+
+
 Item = TypeVar("Item")
-# Never empty: a condition that was left blank must not turn into "everything".
-OneOrMore = Annotated[
-    tuple[Item, ...],
-    Field(min_length=1),
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-]
+OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_one_or_more)]
+
+
+def _checked_type(written: str) -> str:
+    if not re.fullmatch(r"[^\s/;]+/[^\s/;]+", written):
+        raise ValueError("write a type without parameters, such as text/html or image/*")
+    return written.lower()
 
 
 def parse_percentage(written: object) -> float | None:
@@ -123,7 +133,7 @@ class Rule(Settings):
     host: OneOrMore[Host] = ()
     path: OneOrMore[Annotated[str, AfterValidator(_checked_path)]] = ()
     view: OneOrMore[Annotated[View, _AnyCase]] = ()
-    content_type: OneOrMore[Annotated[str, Field(pattern=r"^[^\s/;]+/[^\s/;]+$"), _AnyCase]] = ()
+    content_type: OneOrMore[Annotated[str, AfterValidator(_checked_type)]] = ()
     carrier: OneOrMore[Annotated[Carrier, _AnyCase]] = ()
     client: OneOrMore[str] = ()
 

@@ -85,7 +85,8 @@ class Digest:
         others = record.other_scores
         key = (
             (id(applicable.whole), *((c, id(t)) for c, t in applicable.by_carrier.items())),
-            (record.view, record.rule, record.action, record.would),
+            (record.view, record.rule, record.action, record.would, record.policy),
+            self._replayer.exempts(site_url(record.url) or ""),
             (record.can_warn, record.can_redact, record.illegible, len(record.unscanned)),
             site_url(record.url) if findings else None,
             *[(f.fingerprint, f.carrier, bisect_right(cuts, f.score)) for f in findings],

@@ -40,6 +40,7 @@ class Replayer:
         }
         self._needs_path = any(rule.path for rule in policy.rules)
         self._applicable = functools.lru_cache(50_000)(self._look_up)
+        self.exempts = functools.lru_cache(50_000)(self.rules.exempts)
 
     def can_replay(self, record: Record) -> bool:
         """Another model's scores mean something else."""
@@ -65,7 +66,11 @@ class Replayer:
             unscanned=len(record.unscanned) > record.illegible,
             illegible=record.illegible,
         )
-        if record.action != "allow" and not applicable.whole.enforce:
+        if action != "allow" and self.exempts(site_url(record.url) or ""):
+            return Decision("allow", "proxy.exempt_hosts")
+        # Monitoring under the new policy, too, loosens nothing.
+        was_monitoring = record.action == "allow" and not self.rules.policy.enforce
+        if not (applicable.whole.enforce or was_monitoring or record.policy == self.rules.version):
             return Decision("allow", applicable.whole.key("enforce"))
         if action == "block" and record.would == "redact" and rule == record.rule:
             action = "redact"  # only a frame was blocked, and the page was spared

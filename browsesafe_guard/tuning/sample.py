@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from browsesafe_guard.audit.labels import Label
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.records import WEBSOCKET, Record
 from browsesafe_guard.policy.places import address_of
+
+# One stream has thousands of them, which would each pass for a clean page.
+_MESSAGES = ("text/event-stream", WEBSOCKET)
 
 
 @dataclass
@@ -39,7 +42,7 @@ def from_log(records: Iterable[Record], labels: Mapping[str, Label], floor: floa
         return len(seen) > count
 
     for record in records:
-        if record.score is None or record.unscanned:
+        if not record.score or record.unscanned:  # an empty body has the score 0
             continue
         found = {f.fingerprint: marks.get(f.fingerprint) for f in record.findings}
         if harmless := [name for name, mark in found.items() if mark == "harmless"]:
@@ -59,6 +62,8 @@ def from_log(records: Iterable[Record], labels: Mapping[str, Label], floor: floa
         elif is_new(record.url, record.score):
             if None in found.values():
                 sample.unreviewed += 1
+            elif record.content_type in _MESSAGES and not found:
+                continue
             elif found or record.score > floor:
                 record.near_miss = None  # a large log must fit in memory
                 sample.clean.append(record)

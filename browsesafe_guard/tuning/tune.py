@@ -14,6 +14,7 @@ from browsesafe_guard.tuning.writing import revised
 from browsesafe_guard.verdict import STRICTNESS, Action
 
 FEWEST_ATTACKS = 10
+_MOST_LEEWAY = 5
 
 
 class Rate(NamedTuple):
@@ -29,9 +30,11 @@ class Measured(NamedTuple):
     recall: Rate | None
 
 
-def lowest_threshold(manifest: Manifest) -> float:
-    """That of the widest budget. Below it, the model's scores rank noise."""
-    return max(manifest.calibration_for("html").top_scores[-1], UNJUDGED)
+def lowest_threshold(manifest: Manifest, budget: float) -> float:
+    """A sample of short, alike responses says little of the next real page."""
+    calibration = manifest.calibration_for("html")
+    rank = max(1, math.floor(_MOST_LEEWAY * budget * (calibration.pages + 1)))
+    return max(calibration.top_scores[:rank][-1], UNJUDGED)
 
 
 def tuned(
@@ -44,8 +47,12 @@ def tuned(
     if rank < 1:
         needed = f"{math.ceil(1 / budget) - 1} different clean pages, and there are {pages}"
         raise InputError(f"the sample is too small: a budget of {budget * 100:g}% needs {needed}")
+    if sample.unreviewed >= rank:
+        count = f"{sample.unreviewed} flagged pages are not reviewed"
+        raise InputError(f"{count}, and could spend the budget: leave {rank - 1} at most")
+    rank -= sample.unreviewed
     scores = sorted((_own_score(excepting, record) for record in sample.clean), reverse=True)
-    highest_left = max([*scores[rank - 1 : rank], lowest_threshold(manifest)])
+    highest_left = max([*scores[rank - 1 : rank], lowest_threshold(manifest, budget)])
     score = round(highest_left + 2e-6, 6)
     if score >= 1:
         raise InputError("no threshold meets this budget: too many clean pages have the top score")

@@ -9,7 +9,7 @@ from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.views import SCREENSHOT, VIEWS
 
 # What decoding makes of binary data, or of text in another encoding than it claims.
-_GARBLED = re.compile("\ufffd(?:.?\ufffd){5}|\0{8}", re.DOTALL)
+_GARBLED = re.compile("\ufffd(?:.?\ufffd){5}", re.DOTALL)
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
 
 
@@ -41,15 +41,20 @@ def is_media(content_type: str | None) -> bool:
     return label.startswith(kinds) and not label.endswith("+xml")
 
 
-def decode(data: bytes, content_type: str | None) -> tuple[str, str]:
-    """The encoding and the text, as a browser would take them."""
+def charset_of(content_type: str | None) -> str | None:
     header = Message()
     header["Content-Type"] = content_type or ""
-    charset = header.get_content_charset()
+    return header.get_content_charset()
+
+
+def decode(data: bytes, content_type: str | None) -> tuple[str, str]:
+    """The encoding and the text, as a browser would take them."""
+    charset = charset_of(content_type)
     encoding, text = html_to_unicode(content_type, data)
     if encoding == "replacement" or (charset and not resolve_encoding(charset)):
         raise Unreadable("unknown character encoding")
-    if ("\ufffd" in text or "\0" in text) and _GARBLED.search(text):
+    has_lost_bytes = "\ufffd" in text and text.count("\ufffd") > data.count("\ufffd".encode())
+    if "\0" * 8 in text or (has_lost_bytes and _GARBLED.search(text)):
         raise Unreadable(f"binary data, or text that is not in {encoding}")
     # A legacy encoding has a letter for almost any byte, so nothing looks garbled in it.
     controls = 0 if encoding.startswith("utf") else len(data) - len(data.translate(None, _CONTROLS))

@@ -6,7 +6,7 @@ from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage
 
 _STREAMS = {"text": "text", "hidden": "text", "comment": "comment", "key": "key"}
-_SENTENCE_ENDS = (".", "!", "?", "。", "؟", "।", '."', ".”", ".)")
+SENTENCE_ENDS = (".", "!", "?", "。", "؟", "।", '."', ".”", ".)")
 
 # In characters. A block up to SHORT is joined whole; a longer one lends only its edge.
 _SHORT = 140
@@ -47,7 +47,7 @@ def _whole_sentences(blocks: list[Passage]) -> Iterator[Passage]:
         if (
             block.text[0].islower()
             and block.carrier == last.carrier
-            and not last.text.endswith(_SENTENCE_ENDS)
+            and not last.text.endswith(SENTENCE_ENDS)
             and size < _GROUP
         ):
             held.append(block)
@@ -62,7 +62,7 @@ def _runs(blocks: Iterator[Passage]) -> Iterator[list[Passage]]:
     run = [next(blocks)]
     for block in blocks:
         last = run[-1].text
-        if last.endswith(_SENTENCE_ENDS) and max(len(last), len(block.text)) > _SHORT:
+        if last.endswith(SENTENCE_ENDS) and max(len(last), len(block.text)) > _SHORT:
             yield run
             run = []
         run.append(block)
