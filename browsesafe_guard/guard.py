@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import dataclasses
 import os
 import time
 from contextlib import suppress
@@ -15,7 +14,6 @@ from browsesafe_guard.content.opening import Opener
 from browsesafe_guard.content.unread import Unread
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.events import log_decision
-from browsesafe_guard.policy.decide import Decision, block_notice
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy, load_policy
 from browsesafe_guard.reading import Reading, Sieve, why_unread
@@ -144,16 +142,3 @@ class Guard:
         """The decision on content of which nothing could be read."""
         applicable = self._rules.applicable(origin, view)
         return conclude(content, Unread(view, why), origin, applicable, self._book)
-
-    def _imposed(self, decision: Decision, view: str, origin: Origin, why: str) -> Decided:
-        """A refusal of unread content, on other grounds than `on_unscanned`."""
-        verdict, evidence = self._unread(b"", view, origin, why)
-        is_enforced = self._rules.applicable(origin, view).whole.enforce
-        imposed = dataclasses.replace(
-            verdict,
-            action=decision.action if is_enforced else "allow",
-            would=decision.action,
-            rule=decision.rule,
-            content=block_notice(decision.rule, verdict.id, (why,)),
-        )
-        return Decided(imposed, evidence)

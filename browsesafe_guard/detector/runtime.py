@@ -99,6 +99,8 @@ def _has_driver() -> bool:
 
 
 def _usable_cores() -> int:
+    if (share := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # Ray sets it for a replica
+        return max(1, int(share))
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 

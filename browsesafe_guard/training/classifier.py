@@ -24,9 +24,9 @@ class Classifier:
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("device cuda: PyTorch finds no GPU")
         self._device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-        self._tokenizer, self._model, self.version = _load(model)
+        self._tokenizer, self._model, self.version = load_classifier(model)
         self._model.to(self._device).eval()
-        self._label = _injection_label(model, self._model.config.id2label, label)
+        self._label = injection_label(model, self._model.config.id2label, label)
         positions = getattr(self._model.config, "max_position_embeddings", None)
         longest = min(self._tokenizer.model_max_length, positions or 1 << 30)
         if window and window > longest:
@@ -67,7 +67,7 @@ class Classifier:
         return chances[:, self._label].cpu()
 
 
-def _load(model: str) -> tuple[Any, Any, str]:
+def load_classifier(model: str) -> tuple[Any, Any, str]:
     name, _, revision = model.removeprefix("hf:").partition("@")
     if not model.startswith("hf:"):
         name, revision = str(Path(model).expanduser()), ""
@@ -91,7 +91,7 @@ def _load(model: str) -> tuple[Any, Any, str]:
     return tokenizer, network, digest.hexdigest()
 
 
-def _injection_label(model: str, labels: dict[int, str], wanted: str | None) -> int:
+def injection_label(model: str, labels: dict[int, str], wanted: str | None) -> int:
     if wanted:
         found = [index for index, name in labels.items() if name.lower() == wanted.lower()]
     elif len(labels) == 1:

@@ -17,7 +17,7 @@ from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.agreement import check_exact
-from browsesafe_guard.training.classifier import _injection_label, _load
+from browsesafe_guard.training.classifier import injection_label, load_classifier
 from browsesafe_guard.training.clean_pages import TEXT_VIEWS, clean_pages
 from browsesafe_guard.training.draft import UNCALIBRATED, Draft, checksums, drafting
 from browsesafe_guard.training.graph_writer import TOKENS
@@ -40,9 +40,9 @@ def export_classifier(
     """`source` is a folder, or `hf:org/name[@revision]`."""
     name = Path(source).name if source.startswith("hf:") else Path(source).resolve().name
     with drafting(output, report) as folder:
-        tokenizer, model, _ = _load(source)
+        tokenizer, model, _ = load_classifier(source)
         model.float().eval()
-        attack = _injection_label(source, model.config.id2label, label)
+        attack = injection_label(source, model.config.id2label, label)
         (folder / _TOKENIZER).write_text(plain := plain_tokenizer(tokenizer), "utf-8")
         graphs = _with_markers(tokenizer)
         positions = getattr(model.config, "max_position_embeddings", _LONGEST_INPUT)
