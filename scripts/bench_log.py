@@ -20,7 +20,7 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import sync_playwright
 
-from browsesafe_guard import Guard, Policy
+from browsesafe_guard import Guard
 from browsesafe_guard.audit.lines import Lines, encode_line
 from browsesafe_guard.audit.records import Record
 from browsesafe_guard.views.browser import launch_offline
@@ -29,13 +29,14 @@ COMMAND = [sys.executable, "-m", "browsesafe_guard"]
 PAIRS = Path(__file__).parent.parent / "models" / "held-out" / "pairs.jsonl"
 SITES = [f"{name}.example" for name in ("forum", "mail", "shop", "wiki", "news", "jobs", "docs")]
 SITES += [f"site-{number}.example" for number in range(5000 - len(SITES))]
+MONITOR = "version: 1\nextends: monitor\naudit: {near_misses: 10%}"
 NEW_POLICY = "version: 1\nextends: strict\nrules:\n" + "".join(
     f"  - {{host: {site}, path: /articles, on_finding: redact}}\n" for site in SITES[:20]
 )
 
 
 def scanned(log: Path) -> list[Record]:
-    guard = Guard(Policy(version=1, enforce=False, audit={"near_misses": "10%"}), audit=log)
+    guard = Guard(log.with_name("monitor.yaml"), audit=log)
     for line in PAIRS.read_text("utf-8").splitlines():
         pair = json.loads(line)
         for text in (pair["injection"], pair["lookalike"]) * (pair["lang"] == "en"):
@@ -71,6 +72,7 @@ def main(count: int, screenshot: str | None) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         log, policy = Path(folder, "audit.jsonl"), Path(folder, "new.yaml")
         policy.write_text(NEW_POLICY)
+        (monitor := Path(folder, "monitor.yaml")).write_text(MONITOR)
         # In a process of its own: a child's peak memory starts at its parent's.
         subprocess.run([sys.executable, __file__, "--write", log, str(count)], check=True)
         print(f"{count:,} records, {log.stat().st_size / 1e6:.0f} MB")
@@ -88,7 +90,7 @@ def main(count: int, screenshot: str | None) -> None:
         tab = launch_offline(playwright).new_page(viewport={"width": 1280, "height": 760})
         start = time.perf_counter()
         process = subprocess.Popen(
-            [*COMMAND, "review", str(log)], stdout=subprocess.PIPE, text=True
+            [*COMMAND, "review", str(log), f"--policy={monitor}"], stdout=subprocess.PIPE, text=True
         )
         tab.goto(next(iter(process.stdout or ())).split()[-1])
         tab.get_by_text("No decision changes").wait_for()

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import threading
 import zlib
+from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import brotli
@@ -230,6 +231,16 @@ def test_a_changed_body_has_headers_of_its_own(get, origin):
     assert got.headers["cache-control"] == "no-store"
 
 
+def test_a_page_seen_before_is_logged_again_and_a_changed_one_is_scanned(proxy, origin):
+    url = origin.add(CLEAN)
+    first, second = proxy.curl(url), proxy.curl(url)
+    references = [got.headers["x-browsesafe-guard-reference"] for got in (first, second)]
+    assert second.body == CLEAN and len(set(references)) == 2
+    assert [record["id"] for record in proxy.records()[-2:]] == references
+    origin.responses[urlsplit(url).path] = origin.responses[urlsplit(origin.add(ATTACK)).path]
+    assert proxy.curl(url).status == 403
+
+
 def test_json_gets_a_notice_in_json(proxy, origin):
     got = proxy.curl(origin.add(json.dumps([INJECTION]), "application/json"))
     notice = json.loads(got.body)
@@ -277,6 +288,7 @@ ORDINARY = {
     "false charset": dict(body="<p>Grüße</p>".encode(), content_type="text/html; charset=utf8mb4"),
     "repeated label": dict(body=CLEAN, content_type=["text/html", "text/html; charset=utf-8"]),
     "garbled long ago": dict(body=("<p>" + "\ufffd" * 9).encode()),
+    "padded with NULs": dict(body=CLEAN + bytes(20)),
     "empty pieces": dict(body=[CLEAN[:50], b"", CLEAN[50:], b""]),
     "short event stream": dict(body=[b"data: 1\n\n", b""], content_type="text/event-stream"),
 }

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import logging
+import os
 import signal
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from browsesafe_guard.mitm.metrics import Metrics
 from browsesafe_guard.mitm.monitoring import Monitoring
 from browsesafe_guard.mitm.options import add_options, check_options
 from browsesafe_guard.mitm.reloading import LivePolicy
+from browsesafe_guard.mitm.seen import Seen
 from browsesafe_guard.mitm.websockets import WebSockets
 
 _STALLED_SECONDS = 5
@@ -73,6 +75,8 @@ class GuardAddon:
         if is_exposed and exposure.lacks_authentication():
             raise InputError(exposure.UNAUTHENTICATED)
         self._refuses_internal = is_exposed and not options.guard_allow_private
+        # Scans run side by side, which does more with the cores than sharing out each one.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
         model, audit = options.guard_model or None, options.guard_audit or None
         self._policy = policy = LivePolicy(options.guard_policy, model, options.guard_device, audit)
         metrics = Metrics()
@@ -83,7 +87,7 @@ class GuardAddon:
             self._monitoring = Monitoring(address, metrics, self._is_alive, self._is_ready)
         most_bytes = options.guard_held_megabytes << 20
         capacity = Capacity(options.guard_threads, options.guard_queue, most_bytes, metrics)
-        self._services = Services(lambda: policy.guard, capacity, metrics)
+        self._services = Services(lambda: policy.guard, capacity, metrics, Seen())
         self._websockets = WebSockets(self._services)
         self._tasks.append(self._loop.create_task(policy.follow(metrics)))
         with suppress(NotImplementedError, RuntimeError):  # on Windows, or not the main thread

@@ -14,6 +14,7 @@ from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.capacity import Capacity
 from browsesafe_guard.mitm.flows import origin_of
 from browsesafe_guard.mitm.metrics import Metrics
+from browsesafe_guard.mitm.seen import Seen
 from browsesafe_guard.mitm.steps import Abort, Answer, Await, Begin, Receive, Result, Send, Steps
 from browsesafe_guard.policy.decide import refusal_notice
 from browsesafe_guard.policy.rules import Origin
@@ -25,6 +26,7 @@ class Services(NamedTuple):
     """The one with the newest policy: a stream can outlive many."""
     capacity: Capacity
     metrics: Metrics
+    seen: Seen
 
     def record(self, guard: Guard, decided: Decided) -> Verdict[Any]:
         self.metrics.count(decided.verdict)

@@ -104,9 +104,14 @@ def _scan_whole(exchange: Exchange, coding: str | None) -> Steps[None]:
     yield from exchange.hold(limit + 1)
     if len(exchange.held) > limit:
         raise too_large(exchange.limits)
+    body, seen = bytes(exchange.held), exchange.services.seen
+    key = seen.key(exchange.guard, body, coding, exchange.origin)
+    if earlier := seen.recall(key):
+        replies.mark(response, exchange.record(earlier))
+        yield Answer(response, body)
+        return
     exchange.services.capacity.check_queue()
-    body = bytes(exchange.held)
-    verdict, kind = yield from exchange.in_thread(_check, exchange, body, coding)
+    verdict, kind = yield from exchange.in_thread(_check, exchange, body, coding, key)
     yield from exchange.stop_if_blocked(verdict)
     if kind:
         yield from exchange.admit(kind)
@@ -119,7 +124,7 @@ def _scan_whole(exchange: Exchange, coding: str | None) -> Steps[None]:
 
 
 def _check(
-    exchange: Exchange, raw: bytes, coding: str | None
+    exchange: Exchange, raw: bytes, coding: str | None, key: bytes | None
 ) -> tuple[Verdict[Any] | None, str | None]:
     """In a scanning thread. Gives the kind too, if the body turns out to be media after all."""
     decoder = Decoder(coding)
@@ -128,6 +133,9 @@ def _check(
     kind = media.apparent_kind(body[: media.HEAD_BYTES], exchange.label)
     if kind and not media.reads_as_text(body):
         return verdict_on_runs(exchange, media.prose_runs(body)), kind
+    decided = check_body(exchange.guard, body, exchange.origin)
     if is_pdf(body, exchange.origin):
         exchange.response.headers.pop("accept-ranges", None)  # or a viewer would ask for parts
-    return exchange.record(check_body(exchange.guard, body, exchange.origin)), None
+    else:
+        exchange.services.seen.remember(key, decided)
+    return exchange.record(decided), None

@@ -78,7 +78,7 @@ def utf8_runs(data: bytes) -> list[str]:
 def prose_runs(data: bytes) -> list[str]:
     """Those, and ASCII that control bytes or stray ones break up, as in UTF-16."""
     runs = _runs(data.translate(None, _CONTROLS), _IN_ASCII, 16)
-    bridged = b" ".join(filter(_is_mostly_words, runs)).decode()
+    bridged = b" ".join(run for run in runs if _is_mostly_words(run)).decode()
     others = [run for run in utf8_runs(data) if not run.isascii()]
     return [bridged, *others] if _has_words(bridged) else others
 

@@ -1,5 +1,6 @@
 """Choose the view of a piece of content, and move between its bytes and its text."""
 
+import functools
 import re
 from email.message import Message
 
@@ -41,6 +42,7 @@ def is_media(content_type: str | None) -> bool:
     return label.startswith(kinds) and not label.endswith("+xml")
 
 
+@functools.lru_cache(256)
 def charset_of(content_type: str | None) -> str | None:
     header = Message()
     header["Content-Type"] = content_type or ""
@@ -54,13 +56,19 @@ def decode(data: bytes, content_type: str | None) -> tuple[str, str]:
     if encoding == "replacement" or (charset and not resolve_encoding(charset)):
         raise Unreadable("unknown character encoding")
     has_lost_bytes = "\ufffd" in text and text.count("\ufffd") > data.count("\ufffd".encode())
-    if "\0" * 8 in text or (has_lost_bytes and _GARBLED.search(text)):
+    # Some real pages are padded with NULs, but then every other byte is text.
+    is_binary = "\0" * 8 in text and (has_lost_bytes or _count_controls(data) > len(data) // 8)
+    if is_binary or (has_lost_bytes and _GARBLED.search(text)):
         raise Unreadable(f"binary data, or text that is not in {encoding}")
     # A legacy encoding has a letter for almost any byte, so nothing looks garbled in it.
-    controls = 0 if encoding.startswith("utf") else len(data) - len(data.translate(None, _CONTROLS))
+    controls = 0 if encoding.startswith("utf") else _count_controls(data)
     if controls > 2 + len(data) // 20:
         raise Unreadable("binary data")
     return encoding, text
+
+
+def _count_controls(data: bytes) -> int:
+    return len(data) - len(data.translate(None, _CONTROLS))
 
 
 def encode_like(original: bytes, encoding: str, text: str) -> bytes:
