@@ -4,7 +4,7 @@ BIN := .venv/bin
 TRAIN_BIN := .venv-train/bin
 TORCH ?= torch==2.13.0
 # mitmproxy 12 needs Python 3.12 or later; on 3.11 the other environments get mitmproxy 11.
-PYTHON312 ?= python3.12
+PYTHON312 ?= PYENV_VERSION=3.12 python3.12
 TEST_TOOLS := hypothesis pytest pytest-asyncio
 
 .PHONY: demo test test-full test-slow test-export test-mitmproxy-12 test-integrations lint browser

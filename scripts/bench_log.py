@@ -103,7 +103,7 @@ def main(count: int, screenshot: str | None) -> None:
                 tab.keyboard.press(key)
             tab.get_by_text("2 marked attacks").wait_for()
             tab.screenshot(path=screenshot)
-        os.kill(process.pid, signal.SIGINT)
+        os.kill(process.pid, signal.SIGTERM)
         print(f"review: opens in {opened - start:.1f} s, {peak_megabytes(process):.0f} MB")
         print(f"a moved threshold shows its changes in {moved - opened:.1f} s")
 

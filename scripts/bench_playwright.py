@@ -100,7 +100,7 @@ def main(clean_pages: str, every: str = "7") -> None:
         protect(guarded.context, guard)
         for path in Handler.pages:
             guard._reader.forget()
-            guard._ocr.get().forget()
+            guard._opener._ocr.get().forget()
             with suppress(Error):  # a page that redirects to the network
                 without, with_guard = visit(plain, origin + path), visit(guarded, origin + path)
                 for name in without:

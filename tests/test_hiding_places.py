@@ -87,7 +87,9 @@ def legible(guard, value):
     """For an image, what can be read in all of its pixels, with no help from the page."""
     if not isinstance(value, bytes):
         return str(value)
-    sight = guard._ocr.get().see(Picture(value, 10**8).appearances(), PageText([], []), 1e12)
+    sight = guard._opener._ocr.get().see(
+        Picture(value, 10**8).appearances(), PageText([], []), 1e12
+    )
     return " ".join(line.text for layer in sight.layers for line in layer).lower()
 
 

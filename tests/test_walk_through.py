@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -25,7 +24,7 @@ def reviewing(arguments):
         try:
             yield process.stdout.readline().split()[-1]
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def test_from_monitoring_to_enforcing(tmp_path, monkeypatch, command, origin, playwright, context):

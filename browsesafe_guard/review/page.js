@@ -44,7 +44,7 @@ function drawBars(chart, bars, ends, scale = (value) => value) {
   const highest = Math.max(1, ...bars.map(({ parts }) => parts.reduce((sum, part) => sum + part[1], 0)));
   const step = (width - AXIS) / bars.length;
   const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor, class: "axis" }, text);
-  chart.replaceChildren(label(AXIS - 6, top + 8, "end", number(highest)), label(AXIS - 6, bottom, "end", "0"));
+  chart.replaceChildren(label(AXIS - 6, top + 8, "end", highest.toLocaleString("en", { notation: "compact" })), label(AXIS - 6, bottom, "end", "0"));
   bars.forEach(({ tip, parts }, index) => {
     let y = bottom;
     for (const [kind, value] of parts) {
