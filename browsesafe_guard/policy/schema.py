@@ -57,6 +57,19 @@ def _checked_host(written: str) -> str:
     return written
 
 
+def _checked_name(written: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9 _-]{0,63}", written):
+        raise ValueError("it goes into HTTP headers: use up to 64 ASCII letters, digits, - and _")
+    return written
+
+
+def _checked_day(written: Any) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(str(written))
+    except ValueError:
+        raise ValueError("write the day as year-month-day, such as 2027-06-30") from None
+
+
 def _checked_path(written: str) -> str:
     if not written.startswith("/") or "?" in written:
         raise ValueError("write a path that starts with / and has no query, such as /forum")
@@ -127,9 +140,7 @@ class Limits(Settings):
 class Rule(Settings):
     """It applies where all of its conditions hold. What it does not set is as in the policy."""
 
-    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9 _-]{0,63}$")] | None = (
-        None
-    )
+    name: Annotated[str, AfterValidator(_checked_name)] | None = None
     host: OneOrMore[Host] = ()
     path: OneOrMore[Annotated[str, AfterValidator(_checked_path)]] = ()
     view: OneOrMore[Annotated[View, _AnyCase]] = ()
@@ -160,7 +171,7 @@ class Excepted(Settings):
     fingerprint: Annotated[str, BeforeValidator(_checked_fingerprint)]
     site: Host
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-    expires: datetime.date | None = None
+    expires: Annotated[datetime.date, BeforeValidator(_checked_day)] | None = None
     """The last day on which it holds, in UTC."""
 
     @model_validator(mode="after")
