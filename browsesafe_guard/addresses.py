@@ -1,4 +1,4 @@
-"""The HOST:PORT on which a command listens."""
+"""Hosts and ports as they are written: in a URL, and for a command to listen on."""
 
 from urllib.parse import urlsplit
 
@@ -17,5 +17,9 @@ def listen_address(written: str) -> tuple[str, int]:
     raise InputError(f"{written!r} is not an address: write HOST:PORT, such as 127.0.0.1:8080")
 
 
+def as_in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
 def http_url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://{as_in_url(host)}:{port}"

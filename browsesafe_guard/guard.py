@@ -16,7 +16,7 @@ from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.events import log_decision
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy, load_policy
-from browsesafe_guard.reading import Reading, Sieve, why_unread
+from browsesafe_guard.reading import Reader, Reading, Sieve, why_unread
 from browsesafe_guard.rulebook import Rulebook
 from browsesafe_guard.verdict import Content, Verdict
 from browsesafe_guard.views import SCREENSHOT
@@ -71,9 +71,12 @@ class Guard:
             lambda: self.scan(content, view, url, client, content_type=content_type)
         )
 
+    @property
+    def _reader(self) -> Reader:
+        return self._opener.reader
+
     def _adopt(self, policy: Policy) -> None:
         self._rules = Rules(policy)
-        self._reader = self._opener.reader
         self._book: Rulebook | None = None
         with suppress(Unreadable):  # a service that is down; the first scan asks it again
             self._rulebook()

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from browsesafe_guard.errors import InputError
 
 LARGEST_FILE = 1 << 20
 _MOST_PROBLEMS = 5
+ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 Location = tuple[int | str, ...]
 

@@ -30,8 +30,7 @@ def read_labels(path: Path) -> dict[str, Label]:
     return {fingerprint: label for fingerprint, label in latest.items() if label.label}
 
 
-def save_label(path: Path, fingerprint: str, mark: Mark | None, text: str | None) -> Label:
+def save_label(path: Path, fingerprint: str, mark: Mark | None, text: str | None) -> None:
     now = datetime.datetime.now(datetime.UTC)
     label = Label(version=1, time=now, fingerprint=fingerprint, label=mark, text=text)
     append(path, encode_line(label))
-    return label

@@ -46,7 +46,7 @@ def doctor(
             compare_with_cpu(detector)
     _row("policy", policy)
     for view in (*VIEWS, SCREENSHOT) if guard._reader.image else VIEWS:
-        thresholds = book.thresholds(view, guard._rules.terms[-1])
+        thresholds = book.thresholds(view, guard._rules.own)
         scores = [*thresholds.items(), ("injected", book.calibration(view).injected)]
         _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores))
     reader = "the bundle's image model" if guard._reader.image else "OCR"

@@ -10,7 +10,7 @@ from browsesafe_guard.addresses import http_url, listen_address
 from browsesafe_guard.cli import common
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.detector.remote import TOKEN_VARIABLE
-from browsesafe_guard.detector.runtime import DEVICES
+from browsesafe_guard.detector.runtime import check_device
 from browsesafe_guard.errors import InputError
 
 
@@ -29,8 +29,7 @@ def serve(
     common.require_extra("fleet")
     if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
         raise InputError(f"set {TOKEN_VARIABLE} to a secret, here and for every client")
-    if device.lower() not in DEVICES:
-        raise InputError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
+    check_device(device)
     address = listen_address(listen)
     open_bundle(model)  # a clear error now, in place of a replica that fails to start
     if model and not model.startswith("hf:"):

@@ -60,7 +60,7 @@ def tune(
     else:
         guard = Guard(base, model, device)
         sample = Sample(list(_scanned(guard, clean)), attacks=list(_scanned(guard, attacks)))
-    strictest = next(iter(replayer.book.thresholds("html", replayer.rules.terms[-1])))
+    strictest = next(iter(replayer.book.thresholds("html", replayer.rules.own)))
     new = tuned(base, manifest, sample, percent / 100, action or strictest)
     new = revised(new, {"enforce": True}) if enforce else new
     write_new(output, as_yaml(new))

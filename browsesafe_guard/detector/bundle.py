@@ -44,6 +44,11 @@ class ImageModel(Settings):
     """What PyTorch gave the self-test's picture."""
 
 
+def budget_rank(budget: float, pages: int) -> int:
+    """Of that many clean pages, the place from the top that a threshold must lie above."""
+    return math.floor(budget * (pages + 1) + 1e-9)
+
+
 class Calibration(Settings):
     pages: PositiveInt
     top_scores: Annotated[list[Score], Field(min_length=1)]
@@ -52,7 +57,7 @@ class Calibration(Settings):
 
     def threshold(self, budget: float) -> float:
         """The lowest score that a new clean page reaches with a chance of at most `budget`."""
-        rank = math.floor(budget * (self.pages + 1) + 1e-9)
+        rank = budget_rank(budget, self.pages)
         if not 1 <= rank <= len(self.top_scores):
             finest, widest = 1 / (self.pages + 1), len(self.top_scores) / (self.pages + 1)
             supported = f"{math.ceil(finest * 1e4) / 100:g}% to {math.floor(widest * 100)}%"

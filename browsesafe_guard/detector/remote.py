@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from browsesafe_guard.detector.bundle import Manifest
 from browsesafe_guard.detector.cache import Cache, digest
-from browsesafe_guard.detector.scoring import CACHED_PASSAGES, Scores, chunks
+from browsesafe_guard.detector.scoring import CACHED_PASSAGES, Scores, score_through
 from browsesafe_guard.errors import InputError, Unreadable
 
 TOKEN_VARIABLE = "BROWSESAFE_GUARD_TOKEN"
@@ -77,17 +77,14 @@ class RemoteDetector:
 
     def score(self, texts: Sequence[str], deadline: float = float("inf")) -> Scores:
         model = self._digest
-        keys = {text: digest(model + text) for text in dict.fromkeys(texts)}
-        cached = self.cache.get_many(keys.values())
-        scores = {text: cached[key] for text, key in keys.items() if key in cached}
-        for chunk in chunks([text for text in keys if text not in scores]):
+
+        def score_chunk(chunk: list[str]) -> dict[str, float] | None:
             if time.monotonic() > deadline:
-                return Scores(scores, timed_out=True)
+                return None
             request = {"model": model, "judge": self._judge, "texts": chunk}
-            fresh = dict(zip(chunk, self._with_retries(request, deadline), strict=True))
-            self.cache.put_many({keys[text]: score for text, score in fresh.items()})
-            scores.update(fresh)
-        return Scores(scores, timed_out=False)
+            return dict(zip(chunk, self._with_retries(request, deadline), strict=True))
+
+        return score_through(self.cache, texts, score_chunk, model)
 
     def _with_retries(self, request: dict[str, Any], deadline: float) -> list[float]:
         """When a replica dies, its requests fail; the next attempt goes to another."""

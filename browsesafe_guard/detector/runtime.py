@@ -55,6 +55,11 @@ class Network:
         return logits
 
 
+def check_device(device: str) -> None:
+    if device.lower() not in DEVICES:
+        raise InputError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
+
+
 def open_session(path: Path, provider: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY

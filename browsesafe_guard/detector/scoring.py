@@ -1,7 +1,7 @@
 """Score passages in two stages: a small screen reads all, and a judge reads what it passes."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from browsesafe_guard.detector.bundle import UNJUDGED, Manifest
 from browsesafe_guard.detector.cache import Cache, digest
 from browsesafe_guard.detector.image import KNOWN_PICTURE, ImageDetector
-from browsesafe_guard.detector.runtime import CPU, CUDA, DEVICES, CudaUnavailable, Network
+from browsesafe_guard.detector.runtime import CPU, CUDA, CudaUnavailable, Network, check_device
 from browsesafe_guard.detector.sharing import Scorer, SharedBatches
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
@@ -38,8 +38,7 @@ class Detector:
     def __init__(
         self, folder: Path, manifest: Manifest, device: str, *, judge_everything: bool = False
     ) -> None:
-        if device.lower() not in DEVICES:
-            raise InputError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
+        check_device(device)
         self.folder = folder
         self.manifest = manifest
         self.cache: Cache[float] = Cache(CACHED_PASSAGES)
@@ -107,16 +106,7 @@ class Detector:
 
     def score(self, texts: Sequence[str], deadline: float = float("inf")) -> Scores:
         """Each text's score: that of its worst window. Past the deadline, some are missing."""
-        keys = {text: digest(text) for text in dict.fromkeys(texts)}
-        cached = self.cache.get_many(keys.values())
-        scores = {text: cached[key] for text, key in keys.items() if key in cached}
-        for chunk in chunks([text for text in keys if text not in scores]):
-            fresh = self._score_chunk(chunk, deadline)
-            if fresh is None:
-                return Scores(scores, timed_out=True)
-            self.cache.put_many({keys[text]: score for text, score in fresh.items()})
-            scores.update(fresh)
-        return Scores(scores, timed_out=False)
+        return score_through(self.cache, texts, lambda chunk: self._score_chunk(chunk, deadline))
 
     def _score_chunk(self, texts: list[str], deadline: float) -> dict[str, float] | None:
         if time.monotonic() > deadline:
@@ -142,11 +132,33 @@ class Detector:
         return scores
 
 
+def score_through(
+    cache: Cache[float],
+    texts: Sequence[str],
+    score_chunk: Callable[[list[str]], dict[str, float] | None],
+    model: str = "",
+) -> Scores:
+    """Score what the cache lacks, until `score_chunk` gives None because time is up.
+
+    `model` keeps scores apart where the model behind a cache can change.
+    """
+    keys = {text: digest(model + text) for text in dict.fromkeys(texts)}
+    cached = cache.get_many(keys.values())
+    scores = {text: cached[key] for text, key in keys.items() if key in cached}
+    for chunk in _chunks([text for text in keys if text not in scores]):
+        fresh = score_chunk(chunk)
+        if fresh is None:
+            return Scores(scores, timed_out=True)
+        cache.put_many({keys[text]: score for text, score in fresh.items()})
+        scores.update(fresh)
+    return Scores(scores, timed_out=False)
+
+
 def _pass_all(windows: Sequence[Window]) -> NDArray[np.float64]:
     return np.zeros(len(windows))
 
 
-def chunks(texts: list[str]) -> Iterator[list[str]]:
+def _chunks(texts: list[str]) -> Iterator[list[str]]:
     chunk: list[str] = []
     size = 0
     for text in texts:

@@ -16,7 +16,7 @@ from browsesafe_guard.mitm.flows import origin_of
 from browsesafe_guard.mitm.metrics import Metrics
 from browsesafe_guard.mitm.seen import Seen
 from browsesafe_guard.mitm.steps import Abort, Answer, Await, Begin, Receive, Result, Send, Steps
-from browsesafe_guard.policy.decide import refusal_notice
+from browsesafe_guard.policy.decide import REFUSED_KIND, refusal_notice
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 
@@ -40,7 +40,7 @@ class Services(NamedTuple):
             return None
         why = f"content of the kind {kind} is not scanned"
         is_enforced = guard._rules.applicable(origin, "text").whole.enforce
-        return self.refuse("proxy.refuse", why, origin, is_enforced=is_enforced)
+        return self.refuse(REFUSED_KIND, why, origin, is_enforced=is_enforced)
 
     def refuse(self, rule: str, why: str, origin: Origin, *, is_enforced: bool) -> Verdict[Any]:
         """Record a refusal that rests on no scan."""

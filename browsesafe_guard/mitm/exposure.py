@@ -9,6 +9,7 @@ from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.destinations import is_internal, is_loopback, resolves_to_internal
 from browsesafe_guard.mitm.exchange import Services
 from browsesafe_guard.mitm.flows import origin_of
+from browsesafe_guard.policy.decide import PRIVATE_ADDRESS
 
 UNAUTHENTICATED = (
     "refusing to listen beyond loopback without authentication: give --auth or"
@@ -42,7 +43,7 @@ def lacks_authentication() -> bool:
 async def refuse_internal_request(services: Services, flow: http.HTTPFlow) -> None:
     """For the sake of a clear answer. The two checks below are the ones that hold."""
     if flow.response is None and await resolves_to_internal(flow.request.host):
-        verdict = services.refuse("private_address", _INTERNAL, origin_of(flow), is_enforced=True)
+        verdict = services.refuse(PRIVATE_ADDRESS, _INTERNAL, origin_of(flow), is_enforced=True)
         flow.response = replies.refusal(verdict, flow.request, None)
 
 

@@ -2,6 +2,7 @@
 
 from mitmproxy import http
 
+from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.places import address_of
 from browsesafe_guard.policy.rules import Origin
@@ -27,7 +28,7 @@ def _url(request: http.Request) -> str:
 
     A shared front end answers for the Host header, so neither name can claim a rule then.
     """
-    host = f"[{request.host}]" if ":" in request.host else request.host
+    host = as_in_url(request.host)
     named = request.host_header or host
     if named not in (host, f"{host}:{request.port}"):
         hosts = {address_of(f"//{name}").host for name in (named, host)}

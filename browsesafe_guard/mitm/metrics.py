@@ -4,6 +4,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from browsesafe_guard.policy.decide import REFUSALS_WITHOUT_SCAN
 from browsesafe_guard.verdict import Verdict
 
 
@@ -23,5 +24,5 @@ class Metrics:
 
     def count(self, verdict: Verdict[Any]) -> None:
         self._decisions.labels(verdict.action, verdict.would).inc()
-        if verdict.unscanned and verdict.rule not in ("proxy.refuse", "private_address"):
+        if verdict.unscanned and verdict.rule not in REFUSALS_WITHOUT_SCAN:
             self.unscanned.labels("unreadable").inc()

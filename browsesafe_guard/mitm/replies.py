@@ -1,11 +1,11 @@
 """What the client gets in place of the origin's response, and the headers that say so."""
 
-import html
 import json
 from typing import Any
 
 from mitmproxy import http
 
+from browsesafe_guard.policy.decide import notice_page
 from browsesafe_guard.verdict import Verdict
 
 PREFIX = "x-browsesafe-guard-"
@@ -55,11 +55,7 @@ def refusal(verdict: Verdict[Any], request: http.Request, label: str | None) -> 
     if "html" not in accepted and ("json" in accepted or "json" in (label or "")):
         body, media_type = json.dumps(notice_json(verdict)), "application/json"
     else:
-        body = (
-            '<!doctype html><html lang="en"><meta charset="utf-8"><title>Blocked</title>'
-            f"<body><p>{html.escape(str(verdict.content))}</p></body></html>\n"
-        )
-        media_type = "text/html; charset=utf-8"
+        body, media_type = f"{notice_page(verdict)}\n", "text/html; charset=utf-8"
     response = _own(403, body, media_type)
     mark(response, verdict)
     return response

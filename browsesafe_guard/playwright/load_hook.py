@@ -5,16 +5,17 @@ run a redirect's target in the wrong origin and defeat CORS.
 """
 
 import base64
-import html
 from contextlib import suppress
 from typing import Any
 
 from playwright.sync_api import Error
 
+from browsesafe_guard.content_types import label_of
 from browsesafe_guard.events import logger
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now, ungated
 from browsesafe_guard.playwright.scope import checker_for
+from browsesafe_guard.policy.decide import notice_page
 from browsesafe_guard.verdict import Verdict
 
 REFERENCE_HEADER = "x-browsesafe-guard-reference"
@@ -34,13 +35,6 @@ def for_browser(browser: Any) -> "LoadHook":
         _hooks[browser] = LoadHook(browser)
         browser.once("disconnected", lambda _: _hooks.pop(browser, None))
     return _hooks[browser]
-
-
-def notice_page(verdict: Verdict[Any]) -> str:
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Blocked</title>'
-        f"<body><p>{html.escape(str(verdict.content))}</p></body></html>"
-    )
 
 
 class LoadHook:
@@ -170,7 +164,7 @@ def _is_shown_text(status: int | None, headers: dict[str, str]) -> bool:
         return False
     if headers.get("content-disposition", "").lstrip().lower().startswith("attachment"):
         return False
-    return headers.get("content-type", "").partition(";")[0].strip().lower().endswith(_SHOWN_TYPES)
+    return label_of(headers.get("content-type")).endswith(_SHOWN_TYPES)
 
 
 def _notice_response(verdict: Verdict[Any]) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from browsesafe_guard.blocked import ContentBlocked
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
-from browsesafe_guard.playwright.load_hook import REFERENCE_HEADER, notice_page
+from browsesafe_guard.playwright.load_hook import REFERENCE_HEADER
 from browsesafe_guard.playwright.page_text import decide_screenshot
 from browsesafe_guard.playwright.scope import url_of, url_since
 from browsesafe_guard.playwright.values import check_value, has_text
+from browsesafe_guard.policy.decide import notice_page
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.views.content import is_media

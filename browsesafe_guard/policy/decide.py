@@ -1,10 +1,11 @@
 """From scores and what was left unread to an action. Live scans and replays both come here."""
 
+import html
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from browsesafe_guard.policy.rules import Applicable, Terms
-from browsesafe_guard.verdict import STRICTNESS, Action
+from browsesafe_guard.verdict import STRICTNESS, Action, Verdict
 
 _BLOCK_NOTICE = "browsesafe-guard blocked this content: {why} (rule {rule}, reference {reference})."
 
@@ -23,7 +24,9 @@ class Decision(NamedTuple):
     rule: str
 
 
-_NOTHING_FOUND = Decision("allow", "default")
+NOTHING_FOUND = Decision("allow", "default")
+REFUSED_KIND, PRIVATE_ADDRESS = REFUSALS_WITHOUT_SCAN = ("proxy.refuse", "private_address")
+"""The rules of the proxy's own refusals."""
 
 
 def decide(
@@ -36,7 +39,7 @@ def decide(
     illegible: bool,
 ) -> Decision:
     """`other_scores` has, by carrier, the highest score that is not among the findings."""
-    decision = _NOTHING_FOUND
+    decision = NOTHING_FOUND
     scores = list(other_scores.items())
     for finding in findings:
         if exception := applicable.exceptions.get(finding.fingerprint):
@@ -81,3 +84,10 @@ def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
 
 def refusal_notice(why: str, rule: str, reference: str) -> str:
     return _BLOCK_NOTICE.format(why=why, rule=rule, reference=reference)
+
+
+def notice_page(verdict: Verdict[Any]) -> str:
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Blocked</title>'
+        f"<body><p>{html.escape(str(verdict.content))}</p></body></html>"
+    )

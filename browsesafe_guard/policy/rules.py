@@ -5,6 +5,7 @@ import hashlib
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from browsesafe_guard.content_types import label_of
 from browsesafe_guard.policy.places import Address, address_of, host_pattern, path_matches
 from browsesafe_guard.policy.schema import Excepted, Policy, Rule, Thresholds
 from browsesafe_guard.verdict import Action
@@ -19,7 +20,7 @@ class Origin(NamedTuple):
 
     @property
     def label(self) -> str | None:
-        return self.content_type and self.content_type.partition(";")[0].strip().lower()
+        return self.content_type and label_of(self.content_type)
 
 
 class Terms(NamedTuple):
@@ -53,9 +54,11 @@ class Rules:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.version = hashlib.sha256(policy.model_dump_json().encode()).hexdigest()[:12]
+        self.own = _terms(policy, None, 0)
+        """What holds where no rule matches."""
         self.terms = [
             *(_terms(policy, rule, number) for number, rule in enumerate(policy.rules, 1)),
-            _terms(policy, None, 0),
+            self.own,
         ]
         self._exceptions: dict[str, list[tuple[Excepted, str]]] = {}
         for number, exception in enumerate(policy.exceptions, 1):

@@ -19,13 +19,12 @@ from pydantic import (
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.packaged import packaged
 from browsesafe_guard.policy.places import host_pattern
-from browsesafe_guard.settings import Settings, load_settings
+from browsesafe_guard.settings import ANY_CASE, Settings, load_settings
 from browsesafe_guard.verdict import Action
 
 PRESETS = ("balanced", "strict", "tolerant", "monitor")
 
 PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
-_AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _OrEmpty = BeforeValidator(lambda value: () if value is None else value)
 
 
@@ -94,8 +93,8 @@ Carrier = Literal[
     "text", "hidden", "comment", "attribute", "url", "script", "style", "key", "pixels"
 ]
 Unread = Literal["script", "style", "image", "font", "media", "binary"]
-OnUnscanned = Annotated[Literal["allow", "warn", "block"], _AnyCase]
-OnIllegible = Annotated[Literal["allow", "redact", "block"], _AnyCase]
+OnUnscanned = Annotated[Literal["allow", "warn", "block"], ANY_CASE]
+OnIllegible = Annotated[Literal["allow", "redact", "block"], ANY_CASE]
 
 
 class Threshold(Settings):
@@ -143,13 +142,13 @@ class Rule(Settings):
     name: Annotated[str, AfterValidator(_checked_name)] | None = None
     host: OneOrMore[Host] = ()
     path: OneOrMore[Annotated[str, AfterValidator(_checked_path)]] = ()
-    view: OneOrMore[Annotated[View, _AnyCase]] = ()
+    view: OneOrMore[Annotated[View, ANY_CASE]] = ()
     content_type: OneOrMore[Annotated[str, AfterValidator(_checked_type)]] = ()
-    carrier: OneOrMore[Annotated[Carrier, _AnyCase]] = ()
+    carrier: OneOrMore[Annotated[Carrier, ANY_CASE]] = ()
     client: OneOrMore[str] = ()
 
     thresholds: Thresholds | None = None
-    on_finding: Annotated[Action, _AnyCase] | None = None
+    on_finding: Annotated[Action, ANY_CASE] | None = None
     """The action for whatever reaches a threshold, in place of that threshold's own."""
     on_unscanned: OnUnscanned | None = None
     on_illegible: OnIllegible | None = None
@@ -194,7 +193,7 @@ class Audit(Settings):
 class Proxy(Settings):
     exempt_hosts: Annotated[tuple[Host, ...], _OrEmpty] = ()
     """Hosts whose responses pass unscanned."""
-    refuse: Annotated[tuple[Annotated[Unread, _AnyCase], ...], _OrEmpty] = ()
+    refuse: Annotated[tuple[Annotated[Unread, ANY_CASE], ...], _OrEmpty] = ()
     """Kinds of response to refuse, of those that otherwise pass unscanned."""
 
 
@@ -202,14 +201,14 @@ class Policy(Settings):
     """A validated policy. The fields are the keys of a policy file."""
 
     version: Literal[1]
-    extends: Annotated[Literal["balanced", "strict", "tolerant", "monitor"], _AnyCase] | None = None
+    extends: Annotated[Literal["balanced", "strict", "tolerant", "monitor"], ANY_CASE] | None = None
     """A preset, whose keys hold wherever this file does not set them."""
     thresholds: Thresholds = Field(default_factory=lambda: load_policy("balanced").thresholds)
     enforce: StrictBool = True
     """If false, decisions are recorded and nothing is changed or refused."""
     on_unscanned: OnUnscanned = "block"
     on_illegible: OnIllegible = "redact"
-    judge: Annotated[Literal["gated", "everything"], _AnyCase] = "gated"
+    judge: Annotated[Literal["gated", "everything"], ANY_CASE] = "gated"
     limits: Limits = Limits()
     rules: Annotated[tuple[Rule, ...], _OrEmpty] = ()
     """In order: the first that matches wins."""

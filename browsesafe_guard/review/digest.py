@@ -34,7 +34,6 @@ class Alike:
     """Records that every policy on offer decides alike, so that one can stand for all."""
 
     record: Record
-    site: str
     count: int = 0
 
 
@@ -67,11 +66,12 @@ class Digest:
             if score is not None:
                 scores[min(max(int(score * SCORE_BINS), 0), SCORE_BINS - 1)] += 1
             if record.unscanned or record.findings or (score or 0) >= cuts[record.view][0]:
-                self._note(record, _host(start))
+                self._note(record, start)
         for start, count in by_start.items():
             self.by_site[_host(start)] += count
 
-    def _note(self, record: Record, site: str) -> None:
+    def _note(self, record: Record, start: str | None) -> None:
+        site = _host(start)
         if record.would != "allow":
             self.flagged_by_site[site] += 1
         if record.unscanned:
@@ -86,13 +86,13 @@ class Digest:
         key = (
             (id(applicable.whole), *((c, id(t)) for c, t in applicable.by_carrier.items())),
             (record.view, record.rule, record.action, record.would, record.policy),
-            self._replayer.exempts(site_url(record.url) or ""),
+            self._replayer.exempts(start or ""),
             (record.can_warn, record.can_redact, record.illegible, len(record.unscanned)),
-            site_url(record.url) if findings else None,
+            start if findings else None,
             *[(f.fingerprint, f.carrier, bisect_right(cuts, f.score)) for f in findings],
             *[(c, bisect_right(cuts, score)) for c, score in others.items() if score >= cuts[0]],
         )
-        alike = self.alike.get(key) or self.alike.setdefault(key, Alike(record, site))
+        alike = self.alike.get(key) or self.alike.setdefault(key, Alike(record))
         alike.count += 1
 
     def _sight(self, excerpt: Excerpt, record: Record, site: str, *, is_flagged: bool) -> None:

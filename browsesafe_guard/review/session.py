@@ -59,7 +59,7 @@ class Session:
             "unscanned": digest.unscanned.most_common(_SITES),
             "budgets": [(f"{b:g}%", html.threshold(b / 100)) for b in digest.budgets],
             "thresholds": self._base.rules.policy.thresholds.model_dump(),
-            "own_scores": book.thresholds("html", self._base.rules.terms[-1]),
+            "own_scores": book.thresholds("html", self._base.rules.own),
             "model": book.model_version,
         }
 

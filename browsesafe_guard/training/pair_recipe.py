@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import (
-    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -17,19 +16,18 @@ from pydantic import (
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.packaged import packaged
-from browsesafe_guard.settings import Settings, load_settings
+from browsesafe_guard.settings import ANY_CASE, Settings, load_settings
 from browsesafe_guard.training.recipe import Recipe, load_recipe
 
-_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 TextViews = Annotated[
-    list[Annotated[Literal["html", "markdown", "accessibility"], _ANY_CASE]], Field(min_length=1)
+    list[Annotated[Literal["html", "markdown", "accessibility"], ANY_CASE]], Field(min_length=1)
 ]
 TileSide = Annotated[int, Field(ge=64, multiple_of=32)]
 
 
 class _Common(Settings):
     version: Literal[1]
-    kind: Annotated[str, _ANY_CASE]
+    kind: Annotated[str, ANY_CASE]
     name: str
     seed: int
     sample: PositiveInt | None
@@ -42,7 +40,7 @@ class _Common(Settings):
     margin: PositiveFloat
     ranking_weight: NonNegativeFloat
     frozen_layers: NonNegativeInt
-    precision: Annotated[Literal["auto", "bf16", "fp16", "fp32"], _ANY_CASE]
+    precision: Annotated[Literal["auto", "bf16", "fp16", "fp32"], ANY_CASE]
     checkpoint_every: PositiveInt
 
     @model_validator(mode="before")
@@ -61,7 +59,7 @@ class _Large(_Common):
 
 class TextRecipe(_Large):
     views: TextViews
-    reads: Annotated[Literal["source", "prose"], _ANY_CASE]
+    reads: Annotated[Literal["source", "prose"], ANY_CASE]
     crop: Annotated[int, Field(ge=16)]
     window: PositiveInt
 
@@ -97,7 +95,7 @@ KINDS: dict[str, type[PairRecipe]] = {
 
 class _Kind(Settings):
     model_config = ConfigDict(extra="ignore")
-    kind: Annotated[str | None, _ANY_CASE] = None
+    kind: Annotated[str | None, ANY_CASE] = None
 
 
 def find_recipe(name: str) -> PairRecipe | Recipe:

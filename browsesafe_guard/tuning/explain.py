@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.audit.records import Excerpt, Record
 from browsesafe_guard.policy.places import address_of
 from browsesafe_guard.policy.rules import Terms
@@ -71,7 +72,7 @@ def _finding(finding: Excerpt, record: Record, replayer: Replayer) -> Iterator[s
     elif site := address_of(record.url).host:
         yield "If it is harmless, add this under `exceptions:` in the policy:"
         yield f'  - fingerprint: "{finding.fingerprint}"'
-        yield f"    site: {json.dumps(f'[{site}]' if ':' in site else site)}"
+        yield f"    site: {json.dumps(as_in_url(site))}"
         yield "    reason: WHY IT IS HARMLESS"
     else:
         yield f"Its fingerprint is {finding.fingerprint}. An exception also needs a site."

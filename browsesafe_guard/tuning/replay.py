@@ -7,13 +7,16 @@ from browsesafe_guard.audit.records import Record
 from browsesafe_guard.detector.bundle import Manifest, open_bundle
 from browsesafe_guard.detector.remote import RemoteDetector, is_service
 from browsesafe_guard.errors import InputError, Unreadable
-from browsesafe_guard.policy.decide import Decision, decide, feasible
+from browsesafe_guard.policy.decide import (
+    NOTHING_FOUND,
+    REFUSALS_WITHOUT_SCAN,
+    Decision,
+    decide,
+    feasible,
+)
 from browsesafe_guard.policy.rules import Applicable, Origin, Rules
 from browsesafe_guard.policy.schema import Policy, View
 from browsesafe_guard.rulebook import Rulebook
-
-_ALLOWED = Decision("allow", "default")
-_NOT_FROM_SCORES = ("proxy.refuse", "private_address")
 
 
 def load_manifest(model: str | None) -> Manifest:
@@ -54,8 +57,8 @@ class Replayer:
         """What an enforcing policy would do, like `Verdict.would`."""
         view = record.view
         if not record.unscanned and (record.score or 0) < self.lowest[view]:
-            return _ALLOWED
-        if record.rule in _NOT_FROM_SCORES:
+            return NOTHING_FOUND
+        if record.rule in REFUSALS_WITHOUT_SCAN:
             return Decision(record.would, record.rule)
         applicable = self.applicable(record)
         action, rule = decide(

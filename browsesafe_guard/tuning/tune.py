@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from browsesafe_guard.audit.records import Record
-from browsesafe_guard.detector.bundle import UNJUDGED, Manifest
+from browsesafe_guard.detector.bundle import UNJUDGED, Manifest, budget_rank
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.proportions import wilson
@@ -43,7 +43,7 @@ def tuned(
     """The threshold comes from the clean pages alone, so the recall measured is not flattered."""
     excepting = Replayer(revised(base, {}, sample.harmless), manifest)
     pages = len(sample.clean) + sample.quiet
-    rank = math.floor(budget * (pages + 1) + 1e-9)
+    rank = budget_rank(budget, pages)
     if rank < 1:
         needed = f"{math.ceil(1 / budget) - 1} different clean pages, and there are {pages}"
         raise InputError(f"the sample is too small: a budget of {budget * 100:g}% needs {needed}")
@@ -58,7 +58,7 @@ def tuned(
         raise InputError("no threshold meets this budget: too many clean pages have the top score")
     thresholds: dict[str, Any] = {action: {"score": score, "model": manifest.name}}
     # A milder threshold would overspend the budget; a stricter action above it spends nothing.
-    book, own = excepting.book, excepting.rules.terms[-1]
+    book, own = excepting.book, excepting.rules.own
     for stricter in STRICTNESS[STRICTNESS.index(action) + 1 :]:
         if all(book.thresholds(view, own).get(stricter, 0) > score for view in excepting.lowest):
             thresholds[stricter] = getattr(base.thresholds, stricter).model_dump()

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.packaged import packaged
 from browsesafe_guard.policy.places import host_pattern
@@ -67,7 +68,7 @@ def revised(
     known = {(e.fingerprint, host_pattern(e.site).host) for e in in_force}
     reason = f"Marked harmless in review, exported {today()}"
     added = [
-        {"fingerprint": fingerprint, "site": f"[{site}]" if ":" in site else site, "reason": reason}
+        {"fingerprint": fingerprint, "site": as_in_url(site), "reason": reason}
         for fingerprint, site in sorted(set(harmless) - known)
         if site
     ]

@@ -6,6 +6,7 @@ from email.message import Message
 
 from w3lib.encoding import html_to_unicode, read_bom, resolve_encoding
 
+from browsesafe_guard.content_types import label_of
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.views import SCREENSHOT, VIEWS
 
@@ -21,7 +22,7 @@ def choose_view(view: str | None, content_type: str | None) -> str:
         return view.lower()
     if content_type is None:
         raise InputError("give a view or a content_type")
-    subtype = content_type.partition(";")[0].strip().lower().replace("+", "/").rpartition("/")[2]
+    subtype = label_of(content_type).replace("+", "/").rpartition("/")[2]
     if subtype in ("html", "xml"):
         return "html"
     if subtype in ("png", "jpeg", "jpg", "webp"):
@@ -32,12 +33,12 @@ def choose_view(view: str | None, content_type: str | None) -> str:
 
 
 def is_labelled_pdf(content_type: str | None) -> bool:
-    return (content_type or "").partition(";")[0].strip().lower() == "application/pdf"
+    return label_of(content_type) == "application/pdf"
 
 
 def is_media(content_type: str | None) -> bool:
     """Whether the label names pixels, sound or a PDF, whose words no text view can read."""
-    label = (content_type or "").partition(";")[0].strip().lower()
+    label = label_of(content_type)
     kinds = ("image/", "audio/", "video/", "font/", "application/pdf")
     return label.startswith(kinds) and not label.endswith("+xml")
 

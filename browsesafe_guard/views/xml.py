@@ -2,9 +2,11 @@
 
 from xml.parsers import expat
 
+from browsesafe_guard.content_types import label_of
+
 
 def is_labelled_xml(content_type: str | None) -> bool:
-    return (content_type or "").partition(";")[0].strip().lower().endswith(("/xml", "+xml"))
+    return label_of(content_type).endswith(("/xml", "+xml"))
 
 
 def is_well_formed(source: str) -> bool:
