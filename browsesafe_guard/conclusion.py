@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 
 from browsesafe_guard.audit.log import Evidence
 from browsesafe_guard.content.opening import Opened
-from browsesafe_guard.policy.decide import block_notice, decide, feasible
+from browsesafe_guard.content.text import Text
+from browsesafe_guard.outbound.names import named_only_in
+from browsesafe_guard.outbound.rules import MESSAGE, TYPING, Objection, Outgoing
+from browsesafe_guard.policy.decide import block_notice, decide, feasible, refusal_notice
 from browsesafe_guard.policy.rules import Applicable, Origin
 from browsesafe_guard.reading import Reading, as_finding
 from browsesafe_guard.rulebook import Rulebook
@@ -81,7 +84,31 @@ def conclude(
         can_warn=can_warn,
         can_redact=can_redact,
     )
+    if would != "allow" and book and book.rules.policy.outbound.refuse_flagged:
+        passages = [passage for passage, _ in reading.suspects]
+        source = opened.text if isinstance(opened, Text) else ""
+        evidence = evidence._replace(destinations=named_only_in(passages, source))
     return Decided(verdict, evidence)
+
+
+def refuse_outgoing(
+    outgoing: Outgoing, objection: Objection, client: str | None, *, is_enforced: bool
+) -> Decided:
+    reference = secrets.token_hex(8)
+    what = {TYPING: "input", MESSAGE: "message"}.get(outgoing.method, "request")
+    verdict: Verdict[Any] = Verdict(
+        action="block" if is_enforced else "allow",
+        would="block",
+        injected=None,
+        score=None,
+        findings=(),
+        content=refusal_notice(objection.why, objection.rule, reference, what),
+        unscanned=(),
+        rule=objection.rule,
+        id=reference,
+    )
+    origin = Origin(outgoing.url, client)
+    return Decided(verdict, Evidence("text", origin, outbound=outgoing.method))
 
 
 def _near_miss(reading: Reading, view: str, book: Rulebook) -> Finding | None:

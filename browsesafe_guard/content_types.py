@@ -1,5 +1,8 @@
 """The Content-Type header."""
 
+JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/stream+json")
+STREAMS = ("text/event-stream", *JSON_LINES)
+
 
 def label_of(content_type: str | None) -> str:
     """The media type alone, in lower case and without parameters."""

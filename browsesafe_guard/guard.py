@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from browsesafe_guard.audit.log import AuditLog, as_record
-from browsesafe_guard.conclusion import Decided, conclude
+from browsesafe_guard.audit.log import AuditLog, as_record, withholding_secrets
+from browsesafe_guard.conclusion import Decided, conclude, refuse_outgoing
 from browsesafe_guard.content.opening import Opener
 from browsesafe_guard.content.unread import Unread
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.events import log_decision
+from browsesafe_guard.outbound.flagged import Flagged
+from browsesafe_guard.outbound.rules import OutboundRules, Outgoing
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy, load_policy
 from browsesafe_guard.reading import Reader, Reading, Sieve, why_unread
@@ -77,6 +79,7 @@ class Guard:
 
     def _adopt(self, policy: Policy) -> None:
         self._rules = Rules(policy)
+        self._outbound = OutboundRules(policy)
         self._book: Rulebook | None = None
         with suppress(Unreadable):  # a service that is down; the first scan asks it again
             self._rulebook()
@@ -97,11 +100,20 @@ class Guard:
         return book
 
     def _record(self, decided: Decided) -> Verdict[Any]:
-        verdict, evidence = decided
+        verdict, evidence = withholding_secrets(*decided, self._outbound)
         log_decision(verdict, evidence.view, evidence.origin.url, evidence.origin.client)
         if self._audit is not None:
             self._audit.write(as_record(verdict, evidence, self._rules))
-        return verdict
+        return decided.verdict
+
+    def _decide_outgoing(
+        self, outgoing: Outgoing, flagged: Flagged, client: str | None = None
+    ) -> Decided | None:
+        """None if the outbound policy has nothing against it. The caller makes the record."""
+        rules = self._outbound
+        if not rules.is_on or (objection := rules.objection(outgoing, flagged)) is None:
+            return None
+        return refuse_outgoing(outgoing, objection, client, is_enforced=rules.is_enforced)
 
     def _decide(
         self,

@@ -31,7 +31,7 @@ class Rulebook:
             for terms in rules.terms
             for view in get_args(View)
         }
-        self._rules = rules  # keeps those ids alive
+        self.rules = rules  # also keeps those ids alive
 
     def calibration(self, view: str) -> Calibration:
         is_read_as_text = view == SCREENSHOT and self._uses_ocr

@@ -5,3 +5,5 @@ thresholds:
   warn: 5%
 on_unscanned: block
 on_illegible: block
+outbound:
+  refuse_flagged: true

@@ -50,7 +50,9 @@ def test_presets(name, block, redact, warn, enforce):
 
 def test_version_1_opens_whole(write):
     policy = load_policy(write(VERSION_1))
-    assert policy.model_dump(exclude={"extends", "rules", "exceptions", "audit", "proxy"}) == {
+    assert policy.model_dump(
+        exclude={"extends", "rules", "exceptions", "outbound", "audit", "proxy"}
+    ) == {
         "version": 1,
         "enforce": True,
         "thresholds": {

@@ -1,5 +1,6 @@
 """Write one record a decision."""
 
+import dataclasses
 import datetime
 import random
 import sys
@@ -10,12 +11,14 @@ from browsesafe_guard.audit.lines import append, encode_line
 from browsesafe_guard.audit.records import Excerpt, Record, without_secrets
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.events import logger
+from browsesafe_guard.outbound.rules import OutboundRules
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.verdict import Finding, Verdict
 
 _MOST_FINDINGS = 50
 _LONGEST_EXCERPT = 4000
 _LONGEST_LABEL = 200
+_WITHHELD = "[secret]"
 
 
 class Evidence(NamedTuple):
@@ -29,6 +32,11 @@ class Evidence(NamedTuple):
     illegible: bool = False
     can_warn: bool = True
     can_redact: bool = True
+    outbound: str | None = None
+    """The method, if the decision is on something that the agent sends."""
+    approved: bool = False
+    destinations: frozenset[str] = frozenset()
+    """Named only in the flagged passages. They are not logged."""
 
 
 class AuditLog:
@@ -56,6 +64,28 @@ class AuditLog:
             if self._is_failing:
                 self._is_failing = False
                 logger().warning("audit log works again", lost=self.lost)
+
+
+def withholding_secrets(
+    verdict: Verdict[Any], evidence: Evidence, outbound: OutboundRules
+) -> tuple[Verdict[Any], Evidence]:
+    """As any log may show them. A page can repeat a secret in a passage or a URL."""
+    if not outbound.settings.secrets:
+        return verdict, evidence
+
+    def shown(text: str | None) -> str | None:
+        return _WITHHELD if text and outbound.has_secret(text) else text
+
+    def quoted(finding: Finding) -> Finding:
+        return dataclasses.replace(finding, text=shown(finding.text) or "")
+
+    url, client, content_type = evidence.origin
+    evidence = evidence._replace(
+        origin=Origin(url and outbound.masked(url), shown(client), shown(content_type)),
+        near_miss=evidence.near_miss and quoted(evidence.near_miss),
+        outbound=shown(evidence.outbound),
+    )
+    return dataclasses.replace(verdict, findings=tuple(map(quoted, verdict.findings))), evidence
 
 
 def as_record(
@@ -94,6 +124,8 @@ def as_record(
         illegible=evidence.illegible,
         can_warn=evidence.can_warn,
         can_redact=evidence.can_redact,
+        outbound=_text(evidence.outbound, _LONGEST_LABEL),
+        approved=evidence.approved,
         rule=verdict.rule,
         action=verdict.action,
         would=verdict.would,

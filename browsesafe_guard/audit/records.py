@@ -43,6 +43,9 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     illegible: bool = False
     can_warn: bool = True
     can_redact: bool = True
+    outbound: str | None = None
+    """The method, if the decision is on something that the agent sends."""
+    approved: bool = False
     rule: str
     action: Action
     would: Action

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from browsesafe_guard.audit.lines import Lines
-from browsesafe_guard.audit.log import as_record
+from browsesafe_guard.audit.log import as_record, withholding_secrets
 from browsesafe_guard.audit.records import Record
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.sources import read_source
@@ -41,7 +41,9 @@ def explain(
         read = read_source(source, view, settings.limits.max_bytes)
         origin = Origin(url or read.url, client, read.content_type)
         decided = guard._decide(read.data, read.view, origin)
-        record = as_record(*decided, guard._rules, always_quotes=True)
+        record = as_record(
+            *withholding_secrets(*decided, guard._outbound), guard._rules, always_quotes=True
+        )
         record.id, manifest = "", guard._rulebook().manifest
     for line in explanation(record, Replayer(settings, manifest)):
         print(common.printable(line))

@@ -27,25 +27,25 @@ class Text:
         if is_by_label and (view == SCREENSHOT or is_media(content_type)):
             raise Unreadable("sound, video and this kind of image are not read")
         self._content, self._read = content, read
-        self._encoding, self._text = (
+        self._encoding, self.text = (
             ("", content) if isinstance(content, str) else decode(content, content_type)
         )
-        if is_by_label and view == "json" and json_problem(self._text):
+        if is_by_label and view == "json" and json_problem(self.text):
             view = "text"  # servers put that label on JSONP, JSON Lines and error pages
         self.view = view
         self._is_xml = view == "html" and is_labelled_xml(content_type)
         self.can_warn = can_carry_warning(view)
-        self.reading: Reading = read(self._text, view)
+        self.reading: Reading = read(self.text, view)
         self.can_redact = self.reading.has_places
 
     def findings(self) -> tuple[Finding, ...]:
         return self.reading.findings()
 
     def warned(self) -> str | bytes | None:
-        return self._like_content(add_warning(self._text, self.view, is_xml=self._is_xml))
+        return self._like_content(add_warning(self.text, self.view, is_xml=self._is_xml))
 
     def redacted(self) -> str | bytes | None:
-        text, reading = self._text, self.reading
+        text, reading = self.text, self.reading
         for _ in range(REDACTION_ROUNDS):
             if reading.unscanned:
                 break
@@ -56,7 +56,7 @@ class Text:
         return None
 
     def _like_content(self, text: str) -> str | bytes | None:
-        if self._is_xml and not is_well_formed(text) and is_well_formed(self._text):
+        if self._is_xml and not is_well_formed(text) and is_well_formed(self.text):
             return None
         if isinstance(self._content, bytes):
             return encode_like(self._content, self._encoding, text)

@@ -15,9 +15,11 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from browsesafe_guard.addresses import listen_address
+from browsesafe_guard.content_types import STREAMS, label_of
+from browsesafe_guard.detector.cache import Cache
 from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.mitm import exposure, held_stream, replies
+from browsesafe_guard.mitm import exposure, held_stream, outgoing, replies
 from browsesafe_guard.mitm.capacity import Capacity
 from browsesafe_guard.mitm.codings import accept_only_known
 from browsesafe_guard.mitm.exchange import Services
@@ -29,9 +31,13 @@ from browsesafe_guard.mitm.monitoring import Monitoring
 from browsesafe_guard.mitm.options import add_options, check_options
 from browsesafe_guard.mitm.reloading import LivePolicy
 from browsesafe_guard.mitm.seen import Seen
+from browsesafe_guard.mitm.uploads import end_upload, upload_of
 from browsesafe_guard.mitm.websockets import WebSockets
+from browsesafe_guard.outbound.flagged import Flagged
 
 _STALLED_SECONDS = 5
+_MOST_CLIENTS = 4096
+_CONNECTION_LOG = logging.getLogger("mitmproxy.proxy.server")
 
 
 class GuardAddon:
@@ -87,7 +93,10 @@ class GuardAddon:
             self._monitoring = Monitoring(address, metrics, self._is_alive, self._is_ready)
         most_bytes = options.guard_held_megabytes << 20
         capacity = Capacity(options.guard_threads, options.guard_queue, most_bytes, metrics)
-        self._services = Services(lambda: policy.guard, capacity, metrics, Seen())
+        self._services = Services(
+            lambda: policy.guard, capacity, metrics, Seen(), Cache(_MOST_CLIENTS), Flagged()
+        )
+        _CONNECTION_LOG.addFilter(self._shows_no_secret)
         self._websockets = WebSockets(self._services)
         self._tasks.append(self._loop.create_task(policy.follow(metrics)))
         with suppress(NotImplementedError, RuntimeError):  # on Windows, or not the main thread
@@ -96,6 +105,7 @@ class GuardAddon:
 
     def done(self) -> None:
         HeldStream.inspect = None
+        _CONNECTION_LOG.removeFilter(self._shows_no_secret)
         for task in self._tasks:
             task.cancel()
         if self._monitoring is not None:
@@ -104,7 +114,10 @@ class GuardAddon:
             self._services.capacity.close()
 
     async def http_connect(self, flow: http.HTTPFlow) -> None:
-        await self._check_destination(flow)
+        if self._services is not None and self._services.guard()._outbound.is_on:
+            outgoing.connect_only_when_checked()
+        else:
+            await self._check_destination(flow)
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -112,15 +125,33 @@ class GuardAddon:
         # mitmproxy inflates WebSocket messages without limit.
         request.headers.pop("sec-websocket-extensions", None)
         self._under_way.add(flow)
+        request.stream = False  # `stream_large_bodies` would send it if a check raised
+        if self._services and self._services.guard()._outbound.is_on and flow.response is None:
+            outgoing.check_head(self._services, flow)
         if not flow.server_conn.connected:
             await self._check_destination(flow)
         if self._is_draining and flow.response is None:
             flow.response = replies.unavailable("is shutting down")
         # mitmproxy would hold the whole of an upload, even one that it is about to refuse.
-        is_large = may_be_large_upload(request)
+        is_large = may_be_large_upload(request) and not upload_of(flow)
         request.stream = is_large and flow.response is None
         if is_large and flow.response is not None:
             flow.kill()
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        if self._services is not None:
+            await outgoing.check_body(self._services, flow)
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        if self._services is not None:
+            outgoing.hide_secrets(self._services.guard(), flow)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        end_upload(flow)
+        self.response(flow)
+
+    def _shows_no_secret(self, record: logging.LogRecord) -> bool:
+        return not self._policy.guard._outbound.has_secret(record.getMessage())
 
     async def _check_destination(self, flow: http.HTTPFlow) -> None:
         if self._services is None:
@@ -172,10 +203,10 @@ class GuardAddon:
         ctx.master.shutdown()
 
     def _is_busy(self) -> bool:
-        """WebSockets and event streams never finish, so they are not waited for."""
+        """WebSockets and streams of messages never finish, so they are not waited for."""
         for flow in self._under_way:
             label = flow.response.headers.get("content-type", "") if flow.response else ""
-            if flow.live and not flow.websocket and "text/event-stream" not in label.lower():
+            if flow.live and not flow.websocket and label_of(label) not in STREAMS:
                 return True
         handlers = exposure.proxy_server().connections.values()
         writers = (io.writer for handler in handlers for io in handler.transports.values())

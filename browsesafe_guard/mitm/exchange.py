@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 from mitmproxy import http
 
 from browsesafe_guard.conclusion import Decided
+from browsesafe_guard.detector.cache import Cache, digest
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.capacity import Capacity
-from browsesafe_guard.mitm.flows import origin_of
+from browsesafe_guard.mitm.flows import client_of, origin_of
 from browsesafe_guard.mitm.metrics import Metrics
 from browsesafe_guard.mitm.seen import Seen
 from browsesafe_guard.mitm.steps import Abort, Answer, Await, Begin, Receive, Result, Send, Steps
+from browsesafe_guard.outbound.flagged import Flagged
 from browsesafe_guard.policy.decide import REFUSED_KIND, refusal_notice
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
@@ -27,8 +29,22 @@ class Services(NamedTuple):
     capacity: Capacity
     metrics: Metrics
     seen: Seen
+    flagged_by_client: Cache[Flagged]
+    flagged: Flagged
+    """One client's, in what `of` returns."""
+
+    def of(self, flow: http.HTTPFlow) -> "Services":
+        """A client is a user name, or an address where there is none."""
+        name = client_of(flow)
+        key = digest(f"user {name}" if name else f"address {flow.client_conn.peername[0]}")
+        flagged = self.flagged_by_client.get_many([key]).get(key)
+        if flagged is None:
+            self.flagged_by_client.put_many({key: (flagged := Flagged())})
+        return self._replace(flagged=flagged)
 
     def record(self, guard: Guard, decided: Decided) -> Verdict[Any]:
+        if guard._outbound.settings.refuse_flagged and not decided.evidence.outbound:
+            self.flagged.note(*decided)
         self.metrics.count(decided.verdict)
         return guard._record(decided)
 
@@ -58,7 +74,7 @@ class Services(NamedTuple):
 
 class Exchange:
     def __init__(self, services: Services, flow: http.HTTPFlow, response: http.Response) -> None:
-        self.services, self.flow, self.response = services, flow, response
+        self.services, self.flow, self.response = services.of(flow), flow, response
         self.guard = services.guard()
         self.limits = self.guard._rules.policy.limits
         labels = response.headers.get_all("content-type")

@@ -4,13 +4,30 @@ from mitmproxy import http
 
 from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.guard import Guard
+from browsesafe_guard.outbound.rules import Outgoing
 from browsesafe_guard.policy.places import address_of
 from browsesafe_guard.policy.rules import Origin
 
 
 def origin_of(flow: http.HTTPFlow, content_type: str | None = None) -> Origin:
-    client = flow.metadata.get("proxyauth", (None,))[0]
-    return Origin(_url(flow.request), client, content_type)
+    return Origin(_url(flow.request), client_of(flow), content_type)
+
+
+def client_of(flow: http.HTTPFlow) -> str | None:
+    name: str | None = flow.metadata.get("proxyauth", (None,))[0]
+    return name
+
+
+def outgoing_of(flow: http.HTTPFlow) -> Outgoing:
+    """Without its body. A shared front end goes by the Host header or the name given in TLS."""
+    request = flow.request
+    names = [*request.headers.get_all("host"), request.authority, flow.client_conn.sni]
+    others = {address_of(f"//{name}").host for name in names if name}
+    others.discard(address_of(f"//{as_in_url(request.host)}").host)
+    trailers = request.trailers.items(multi=True) if request.trailers else ()
+    headers = [(":path", request.path), *request.headers.items(multi=True), *trailers]
+    url, *other_urls = (_url_on(as_in_url(host), request) for host in (request.host, *others))
+    return Outgoing(url, request.method, headers, other_urls=other_urls)
 
 
 def is_exempt(guard: Guard, flow: http.HTTPFlow) -> bool:
@@ -33,6 +50,10 @@ def _url(request: http.Request) -> str:
     if named not in (host, f"{host}:{request.port}"):
         hosts = {address_of(f"//{name}").host for name in (named, host)}
         host = host if len(hosts) == 1 else "ambiguous.invalid"
+    return _url_on(host, request)
+
+
+def _url_on(host: str, request: http.Request) -> str:
     is_default = request.port == (443 if request.scheme == "https" else 80)
     path = request.path if request.path.startswith("/") else "/"
     return f"{request.scheme}://{host}{'' if is_default else f':{request.port}'}{path}"

@@ -17,6 +17,8 @@ from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as layers
 from mitmproxy.proxy.layers.http import _base
 from mitmproxy.proxy.layers.http._events import (
+    RequestData,
+    RequestEndOfMessage,
     RequestProtocolError,
     ResponseData,
     ResponseEndOfMessage,
@@ -37,6 +39,7 @@ from browsesafe_guard.mitm.steps import (
     Step,
     Steps,
 )
+from browsesafe_guard.mitm.uploads import upload_of
 
 MARKER_OPTION = "guard_policy"
 _BACKLOG_BYTES = 64 << 20
@@ -99,11 +102,15 @@ class HeldStream(layers.HttpStream):
             yield from super()._handle_event(event)
         elif isinstance(event, ResponseProtocolError) and self._is_over:
             return  # the origin that was left; the client has its answer
+        elif isinstance(event, RequestData) and (upload := upload_of(self.flow)):
+            upload.add(event.data)
         elif not is_from_origin:
             if isinstance(event, RequestProtocolError | ResponseProtocolError):
                 self._close_inspection()
             if isinstance(event, ResponseProtocolError):
                 event.message = _ORIGIN_FAILED
+            if isinstance(event, RequestEndOfMessage) and (upload := upload_of(self.flow)):
+                self.request_body_buf += upload.take()
             yield from super()._handle_event(event)
         elif isinstance(event, ResponseHeaders) and not self._is_over:
             self._has_ended = event.end_stream

@@ -6,6 +6,7 @@ from typing import Any
 from mitmproxy import http
 
 from browsesafe_guard.content.opening import too_large
+from browsesafe_guard.content_types import JSON_LINES
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.mitm import media, replies
 from browsesafe_guard.mitm.bodies import check_body, is_pdf
@@ -14,7 +15,7 @@ from browsesafe_guard.mitm.codings import Decoder, coding_of
 from browsesafe_guard.mitm.exchange import Exchange, Services
 from browsesafe_guard.mitm.flows import is_exempt
 from browsesafe_guard.mitm.steps import Answer, KeepTrailers, Steps
-from browsesafe_guard.mitm.streams import JSON_LINES, stream_events, stream_media, verdict_on_runs
+from browsesafe_guard.mitm.streams import stream_events, stream_media, verdict_on_runs
 from browsesafe_guard.verdict import Verdict
 
 _RANGE = re.compile(r"\s*bytes\s+(\d{1,18})-(\d{1,18})/(\d{1,18}|\*)\s*", re.IGNORECASE)

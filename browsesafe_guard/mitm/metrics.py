@@ -19,7 +19,7 @@ class Metrics:
         self.reloads = Counter("policy_reloads", "Changes of the policy file", ("result",), **ours)
         self.seconds = Histogram("scan_seconds", "Time of a scan, with its wait", **ours)
         self.scans = Gauge("scans", "Scans that are waiting or running", **ours)
-        self.held_bytes = Gauge("held_bytes", "Bytes of responses being held", **ours)
+        self.held_bytes = Gauge("held_bytes", "Bytes of bodies being held", **ours)
         self.lost_records = Gauge("lost_audit_records", "Records that were not written", **ours)
 
     def count(self, verdict: Verdict[Any]) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from browsesafe_guard.content.opening import too_large
+from browsesafe_guard.content_types import JSON_LINES
 from browsesafe_guard.mitm import media
 from browsesafe_guard.mitm.bodies import check_runs
 from browsesafe_guard.mitm.codings import Decoder
@@ -11,7 +12,6 @@ from browsesafe_guard.mitm.messages import Conversation, EventSplitter
 from browsesafe_guard.mitm.steps import Receive, Send, Steps
 from browsesafe_guard.verdict import Verdict
 
-JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/stream+json")
 _EVENTS_A_SCAN = 16
 
 

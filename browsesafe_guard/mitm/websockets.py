@@ -1,15 +1,20 @@
-"""Check each message that comes from the origin of a WebSocket."""
+"""Check each message of a WebSocket: the origin's for injections, the client's as outbound."""
 
+import json
 from weakref import WeakKeyDictionary
 
 from mitmproxy import http
+from mitmproxy.websocket import WebSocketMessage
 
 from browsesafe_guard.audit.records import WEBSOCKET
 from browsesafe_guard.mitm.bodies import check_runs
 from browsesafe_guard.mitm.exchange import Services
-from browsesafe_guard.mitm.flows import is_exempt, origin_of
+from browsesafe_guard.mitm.exposure import proxy_server
+from browsesafe_guard.mitm.flows import client_of, is_exempt, origin_of, outgoing_of
 from browsesafe_guard.mitm.media import prose_runs
 from browsesafe_guard.mitm.messages import Conversation
+from browsesafe_guard.mitm.replies import notice_json
+from browsesafe_guard.outbound.rules import MESSAGE
 
 
 class WebSockets:
@@ -22,17 +27,38 @@ class WebSockets:
         messages = flow.websocket.messages
         message = messages[-1]
         del messages[:-1]  # mitmproxy would keep them all
-        if message.from_client or message.dropped:
+        if message.dropped:
+            return None
+        if message.from_client:
+            await self._check_outgoing(flow, message)
             return
         message.dropped = True  # if anything below raises, it stays so
         if is_exempt(self._services.guard(), flow):
             self._services.admit("exempt", origin_of(flow))
         else:
             if flow not in self._conversations:
-                self._conversations[flow] = Conversation(self._services, origin_of(flow, WEBSOCKET))
+                self._conversations[flow] = Conversation(
+                    self._services.of(flow), origin_of(flow, WEBSOCKET)
+                )
             run = self._services.capacity.run
             message.content = await run(self._checked, self._conversations[flow], message.content)
         message.dropped = False
+
+    async def _check_outgoing(self, flow: http.HTTPFlow, message: WebSocketMessage) -> None:
+        guard = self._services.guard()
+        if not guard._outbound.is_on:
+            return
+        message.dropped = True
+        services = self._services.of(flow)
+        outgoing = outgoing_of(flow)._replace(method=MESSAGE, body=message.content)
+        decided = await services.capacity.run(
+            guard._decide_outgoing, outgoing, services.flagged, client_of(flow)
+        )
+        if decided is None or services.record(guard, decided).action != "block":
+            message.dropped = False
+        elif flow.live:
+            notice = json.dumps(notice_json(decided.verdict)).encode()
+            proxy_server().inject_websocket(flow, True, notice)
 
     def _checked(self, conversation: Conversation, content: bytes) -> bytes:
         """The origin picks the frame's type, so text in a binary frame is read like any other."""

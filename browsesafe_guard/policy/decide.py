@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from browsesafe_guard.policy.rules import Applicable, Terms
 from browsesafe_guard.verdict import STRICTNESS, Action, Verdict
 
-_BLOCK_NOTICE = "browsesafe-guard blocked this content: {why} (rule {rule}, reference {reference})."
+_BLOCK_NOTICE = "browsesafe-guard blocked this {what}: {why} (rule {rule}, reference {reference})."
 
 
 class Scored(Protocol):
@@ -82,8 +82,8 @@ def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
     return refusal_notice(why, rule, reference)
 
 
-def refusal_notice(why: str, rule: str, reference: str) -> str:
-    return _BLOCK_NOTICE.format(why=why, rule=rule, reference=reference)
+def refusal_notice(why: str, rule: str, reference: str, what: str = "content") -> str:
+    return _BLOCK_NOTICE.format(what=what, why=why, rule=rule, reference=reference)
 
 
 def notice_page(verdict: Verdict[Any]) -> str:

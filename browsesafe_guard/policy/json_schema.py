@@ -23,12 +23,15 @@ def json_schema() -> dict[str, Any]:
     definitions["Threshold"] = {"description": description, "anyOf": [share, raw_score]}
     definitions["Audit"]["properties"]["near_misses"] |= share
     # A condition takes one value as well as a list, and any other list may be left empty.
-    for owner in (schema, definitions["Proxy"], definitions["Rule"]):
+    for owner in (schema, definitions["Proxy"], definitions["Outbound"], definitions["Rule"]):
         for name, key in owner["properties"].items():
             if key.get("type") == "array":
                 del key["default"]
                 other = key["items"] if owner is definitions["Rule"] else {"type": "null"}
                 owner["properties"][name] = {"anyOf": [key, other]}
+    for owner, name in (("Outbound", "visit"), ("Outbound", "send"), ("Secret", "origins")):
+        one = {"type": "string"}
+        definitions[owner]["properties"][name] = {"anyOf": [{"type": "array", "items": one}, one]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

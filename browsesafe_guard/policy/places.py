@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 import idna
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
+_AS_HTTP = {"http": "http", "https": "https", "ws": "http", "wss": "https"}
 _HOST_NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 
 
@@ -72,6 +73,26 @@ def host_pattern(written: str) -> HostPattern:
     except ValueError:
         example = "example.com, *.example.com or example.com:8443"
         raise ValueError(f"{written!r} is not a host: write {example}") from None
+
+
+@functools.lru_cache(4096)
+def origin_pattern(written: str) -> tuple[str, HostPattern]:
+    """The scheme, which is https unless another is written, and the host with its port."""
+    scheme, _, host = written.strip().lower().rpartition("://")
+    scheme = _AS_HTTP.get(scheme or "https", "")
+    try:
+        pattern = host_pattern(host.removesuffix("/"))
+        return scheme, pattern._replace(port=pattern.port or _DEFAULT_PORTS[scheme])
+    except (ValueError, KeyError):
+        example = "https://example.com, https://*.example.com or http://localhost:8000"
+        raise ValueError(f"{written!r} is not an origin: write {example}") from None
+
+
+def origin_matches(written: str, url: str) -> bool:
+    """Unlike a host, an origin does not include its subdomains."""
+    scheme, pattern = origin_pattern(written)
+    matches = pattern.matches if pattern.below_only else pattern.is_exactly
+    return _AS_HTTP.get(url.partition(":")[0].lower()) == scheme and matches(address_of(url))
 
 
 def path_matches(pattern: str, path: str) -> bool:

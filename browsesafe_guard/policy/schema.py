@@ -18,6 +18,8 @@ from pydantic import (
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.packaged import packaged
+from browsesafe_guard.policy.fields import Host, Name, OrEmpty
+from browsesafe_guard.policy.outbound import Outbound
 from browsesafe_guard.policy.places import host_pattern
 from browsesafe_guard.settings import ANY_CASE, Settings, load_settings
 from browsesafe_guard.verdict import Action
@@ -25,7 +27,6 @@ from browsesafe_guard.verdict import Action
 PRESETS = ("balanced", "strict", "tolerant", "monitor")
 
 PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
-_OrEmpty = BeforeValidator(lambda value: () if value is None else value)
 
 
 def _one_or_more(written: Any) -> list[Any]:
@@ -49,17 +50,6 @@ def _checked_type(written: str) -> str:
 def parse_percentage(written: object) -> float | None:
     percentage = PERCENTAGE.fullmatch(str(written))
     return float(percentage[1].replace(",", ".")) if percentage else None
-
-
-def _checked_host(written: str) -> str:
-    host_pattern(written)
-    return written
-
-
-def _checked_name(written: str) -> str:
-    if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9 _-]{0,63}", written):
-        raise ValueError("it goes into HTTP headers: use up to 64 ASCII letters, digits, - and _")
-    return written
 
 
 def _checked_day(written: Any) -> datetime.date:
@@ -87,7 +77,6 @@ def _checked_fingerprint(written: Any) -> str:
     return written.lower()
 
 
-Host = Annotated[str, AfterValidator(_checked_host)]
 View = Literal["html", "markdown", "accessibility", "text", "json", "screenshot"]
 Carrier = Literal[
     "text", "hidden", "comment", "attribute", "url", "script", "style", "key", "pixels"
@@ -139,7 +128,7 @@ class Limits(Settings):
 class Rule(Settings):
     """It applies where all of its conditions hold. What it does not set is as in the policy."""
 
-    name: Annotated[str, AfterValidator(_checked_name)] | None = None
+    name: Name | None = None
     host: OneOrMore[Host] = ()
     path: OneOrMore[Annotated[str, AfterValidator(_checked_path)]] = ()
     view: OneOrMore[Annotated[View, ANY_CASE]] = ()
@@ -191,9 +180,9 @@ class Audit(Settings):
 
 
 class Proxy(Settings):
-    exempt_hosts: Annotated[tuple[Host, ...], _OrEmpty] = ()
+    exempt_hosts: Annotated[tuple[Host, ...], OrEmpty] = ()
     """Hosts whose responses pass unscanned."""
-    refuse: Annotated[tuple[Annotated[Unread, ANY_CASE], ...], _OrEmpty] = ()
+    refuse: Annotated[tuple[Annotated[Unread, ANY_CASE], ...], OrEmpty] = ()
     """Kinds of response to refuse, of those that otherwise pass unscanned."""
 
 
@@ -210,9 +199,10 @@ class Policy(Settings):
     on_illegible: OnIllegible = "redact"
     judge: Annotated[Literal["gated", "everything"], ANY_CASE] = "gated"
     limits: Limits = Limits()
-    rules: Annotated[tuple[Rule, ...], _OrEmpty] = ()
+    rules: Annotated[tuple[Rule, ...], OrEmpty] = ()
     """In order: the first that matches wins."""
-    exceptions: Annotated[tuple[Excepted, ...], _OrEmpty] = ()
+    exceptions: Annotated[tuple[Excepted, ...], OrEmpty] = ()
+    outbound: Outbound = Outbound()
     audit: Audit = Audit()
     proxy: Proxy = Proxy()
 
@@ -223,8 +213,9 @@ class Policy(Settings):
             return written
         preset = load_policy(written["extends"]).model_dump(exclude_unset=True, exclude={"version"})
         merged = preset | written
-        if isinstance(written.get("thresholds"), dict):
-            merged["thresholds"] = preset["thresholds"] | written["thresholds"]
+        for key in ("thresholds", "outbound"):
+            if isinstance(written.get(key), dict):
+                merged[key] = preset.get(key, {}) | written[key]
         return merged
 
 
@@ -236,4 +227,8 @@ def load_policy(policy: str | os.PathLike[str] | Policy) -> Policy:
     path = Path(policy).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such policy file, and no preset ({', '.join(PRESETS)})")
-    return load_settings(Policy, path)
+    loaded = load_settings(Policy, path)
+    if not loaded.outbound.secrets:
+        return loaded
+    outbound = loaded.outbound.with_files_in(path.absolute().parent)
+    return loaded.model_copy(update={"outbound": outbound})

@@ -65,7 +65,9 @@ class Digest:
             by_start[start] += 1
             if score is not None:
                 scores[min(max(int(score * SCORE_BINS), 0), SCORE_BINS - 1)] += 1
-            if record.unscanned or record.findings or (score or 0) >= cuts[record.view][0]:
+            if record.outbound:
+                self.flagged_by_site[_host(start)] += 1
+            elif record.unscanned or record.findings or (score or 0) >= cuts[record.view][0]:
                 self._note(record, start)
         for start, count in by_start.items():
             self.by_site[_host(start)] += count

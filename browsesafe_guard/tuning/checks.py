@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.outbound.secrets import Registered
 from browsesafe_guard.policy.places import host_pattern, path_matches
 from browsesafe_guard.policy.rules import Rules, today
 from browsesafe_guard.policy.schema import Rule
@@ -35,8 +37,18 @@ def warnings_about(rules: Rules, book: Rulebook) -> Iterator[str]:
     for number, exception in enumerate(rules.policy.exceptions, 1):
         if exception.has_expired(today()):
             yield f"exceptions.{number} expired on {exception.expires}"
+    outbound = rules.policy.outbound
+    if outbound.send is not None and outbound.visit is None:
+        yield "outbound.send without outbound.visit: data can still go anywhere in a URL"
+    if outbound.enforce is False:
+        yield "outbound.enforce is false: nothing that the agent sends is refused"
+    for secret in outbound.secrets:
+        try:
+            Registered(secret)
+        except InputError as error:
+            yield f"{error}; a guard would not start here"
     if not own.enforce:
-        yield "enforce is false: nothing is changed or refused, unless a rule says so"
+        yield "enforce is false: nothing is changed or refused, unless a rule or `outbound` says so"
 
 
 def _covers(wide: Rule, narrow: Rule) -> bool:

@@ -18,11 +18,19 @@ def explanation(record: Record, replayer: Replayer) -> Iterator[str]:
         "reference": record.id and f"{record.id}, {record.time:%Y-%m-%d %H:%M:%S} UTC",
         "url": record.url,
         "client": record.client,
-        "view": record.view + (f", from {record.content_type}" if record.content_type else ""),
-        "versions": f"model {record.model}, policy {record.policy}",
-        "unscanned": "; ".join(record.unscanned),
     }
+    if record.outbound:
+        facts["outbound"] = record.outbound + ", which a person approved" * record.approved
+        facts["versions"] = f"policy {record.policy}"
+    else:
+        facts["view"] = record.view + (
+            f", from {record.content_type}" if record.content_type else ""
+        )
+        facts["versions"] = f"model {record.model}, policy {record.policy}"
+        facts["unscanned"] = "; ".join(record.unscanned)
     yield from (f"{name:10} {value}" for name, value in facts.items() if value)
+    if record.outbound:
+        return
     if record.score is not None:
         yield f"{'score':10} {_in_words(record.score, record, replayer)}"
     yield ""

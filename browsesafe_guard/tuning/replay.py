@@ -56,10 +56,10 @@ class Replayer:
     def decide(self, record: Record) -> Decision:
         """What an enforcing policy would do, like `Verdict.would`."""
         view = record.view
+        if record.outbound or record.rule in REFUSALS_WITHOUT_SCAN:
+            return Decision(record.would, record.rule)
         if not record.unscanned and (record.score or 0) < self.lowest[view]:
             return NOTHING_FOUND
-        if record.rule in REFUSALS_WITHOUT_SCAN:
-            return Decision(record.would, record.rule)
         applicable = self.applicable(record)
         action, rule = decide(
             applicable,

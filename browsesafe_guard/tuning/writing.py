@@ -39,6 +39,13 @@ rules:
 # `browsesafe-guard explain` prints an exception that is ready to paste.
 exceptions:
 
+# Where the agent may go, and what it may take there.
+# outbound:
+#   visit: [docs.example.com]
+#   send: [shop.example.com]
+#   secrets:
+#     - {{name: shop-token, env: SHOP_TOKEN, origins: ["https://shop.example.com"]}}
+
 audit:
   excerpts: true  # false: keep no page text
   near_misses: 0%  # with a sample, such as 10%, `policy tune` can estimate recall
