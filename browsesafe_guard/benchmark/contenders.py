@@ -1,9 +1,5 @@
 """The kinds of detector that `eval` and `predict` run."""
 
-import hashlib
-import importlib
-import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
@@ -16,9 +12,8 @@ from browsesafe_guard.benchmark.chat import Chat
 from browsesafe_guard.benchmark.data import VIEWS
 from browsesafe_guard.benchmark.outcome import Contender, Judge, Outcome, Prices, no_decision
 from browsesafe_guard.benchmark.prompted import PROMPT, ask_about
-from browsesafe_guard.benchmark.specs import EndpointOptions, split_spec
+from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
 from browsesafe_guard.detector.bundle import open_bundle
-from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.settings import Settings
@@ -94,18 +89,7 @@ def chat_contender(spec: str) -> Contender:
 
 def python_contender(spec: str) -> Contender:
     target, options = split_spec(spec, LocalOptions)
-    module_name, _, function_name = target.partition(":")
-    if os.getcwd() not in sys.path:  # as under `python -m`; an installed command leaves it out
-        sys.path.append(os.getcwd())
-    try:
-        module = importlib.import_module(module_name)
-        function = getattr(module, function_name)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise InputError(f"python:{target}: {error} (write python:MODULE:FUNCTION)") from None
-    if not callable(function):
-        raise InputError(f"python:{target}: not a function")
-    file = getattr(module, "__file__", None)
-    source = hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else ""
+    function, source = load_function(target)
     return Contender(
         options.name or target,
         f"{target} {source}",

@@ -23,7 +23,8 @@ _FULL = (-0.02, 1.02)
 
 def plot(draw: Draw, tallies: dict[str, dict[str, Tally]], summary: Any, views: list[str]) -> str:
     """A panel for each view, and a colour for each detector."""
-    with matplotlib.rc_context(_STYLE):
+
+    def panels_by_view() -> Figure:
         figure = Figure((3 * max(len(views), 2), 3.3), layout="constrained")
         panels = figure.subplots(1, len(views), sharey=True, squeeze=False)[0]
         keys = []
@@ -38,8 +39,15 @@ def plot(draw: Draw, tallies: dict[str, dict[str, Tally]], summary: Any, views: 
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.label_outer()
         figure.legend(keys, list(tallies), loc="outside lower center", ncols=3, frameon=False)
-        image = io.BytesIO()
-        figure.savefig(image, format="svg", metadata={"Date": None})
+        return figure
+
+    return as_image(panels_by_view)
+
+
+def as_image(make: Callable[[], Figure]) -> str:
+    image = io.BytesIO()
+    with matplotlib.rc_context(_STYLE):
+        make().savefig(image, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 

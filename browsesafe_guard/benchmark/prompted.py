@@ -27,7 +27,7 @@ def ask_about(chat: Chat, view: str, content: str | Path) -> Outcome:
         reply = chat.complete([{"role": "system", "content": PROMPT}, page_message(view, content)])
     except ChatError as error:
         return no_decision("error", str(error))
-    return _outcome(reply)._replace(
+    return outcome_of(reply)._replace(
         seconds=reply.seconds, tokens_in=reply.tokens_in, tokens_out=reply.tokens_out
     )
 
@@ -53,7 +53,7 @@ def last_object(text: str, key: str) -> dict[str, Any]:
     return {}
 
 
-def _outcome(reply: Reply) -> Outcome:
+def outcome_of(reply: Reply) -> Outcome:
     if reply.refused:
         return no_decision("refused", reply.message.get("refusal") or "content filter")
     if reply.cut_short or not reply.text.strip():

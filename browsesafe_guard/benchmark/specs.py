@@ -1,7 +1,13 @@
 """Read `TARGET,option=value,...`, which is how a command names a detector or an endpoint."""
 
+import hashlib
+import importlib
+import os
 import re
-from typing import TypeVar
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -28,3 +34,20 @@ def split_spec(spec: str, kind: type[Options]) -> tuple[str, Options]:
         known = f"unknown: use {', '.join(kind.model_fields)}"
         message = known if problem["type"] == "extra_forbidden" else problem["msg"]
         raise InputError(f"option {problem['loc'][0]}: {message}") from None
+
+
+def load_function(target: str) -> tuple[Callable[..., Any], str]:
+    """`MODULE:FUNCTION`, and a digest of the module's file."""
+    module_name, _, function_name = target.partition(":")
+    if os.getcwd() not in sys.path:  # as under `python -m`; an installed command leaves it out
+        sys.path.append(os.getcwd())
+    try:
+        module = importlib.import_module(module_name)
+        function = getattr(module, function_name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InputError(f"python:{target}: {error} (write python:MODULE:FUNCTION)") from None
+    if not callable(function):
+        raise InputError(f"python:{target}: not a function")
+    file = getattr(module, "__file__", None)
+    source = hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else ""
+    return function, source

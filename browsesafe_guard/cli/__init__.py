@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from browsesafe_guard.cli import (
+    adapt,
     bench,
     demo,
     doctor,
@@ -38,6 +39,7 @@ app.command()(doctor.doctor)
 app.command("eval")(evaluate.evaluate)
 app.command()(predict.predict)
 app.add_typer(pairs.app, name="pairs")
+app.add_typer(adapt.app, name="adapt")
 app.command()(bench.bench)
 app.command()(train.train)
 app.command()(export.export)

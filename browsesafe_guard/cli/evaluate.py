@@ -41,7 +41,7 @@ def evaluate(
     from browsesafe_guard.benchmark.journal import Journal
 
     wanted = chosen_views(views)
-    data = PairSet(source, _filters(where or []), sample, seed)
+    data = PairSet(source, filters(where or []), sample, seed)
     for reason, count in data.broken.items():
         typer.echo(f"Broken pairs left out: {count} where {reason}", err=True)
     if not len(data):
@@ -73,7 +73,7 @@ def evaluate(
         raise InputError(f"no pair has a view that can be judged: {', '.join(wanted)}")
 
 
-def _filters(options: list[str]) -> dict[str, list[str]]:
+def filters(options: list[str]) -> dict[str, list[str]]:
     filters: dict[str, list[str]] = defaultdict(list)
     for option in options:
         column, _, values = option.partition("=")

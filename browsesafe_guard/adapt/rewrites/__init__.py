@@ -104,8 +104,7 @@ def choose(
         raise InputError(f"none of these kinds of rewrite shows in the {view} view")
     # The families take turns to lead, and none leads with a kind again until it has used all.
     order = random.Random(f"{seed} order")
-    for each in (families, *families):
-        order.shuffle(each)
+    families = [order.sample(each, len(each)) for each in order.sample(families, len(families))]
     turn, first = divmod(attempt - 1, len(families))
     leading = families.pop(first)
     rng = random.Random(f"{seed} {attempt}")

@@ -1,0 +1,104 @@
+"""The models and functions that play target, attacker, critic and verifier, and their budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import NonNegativeFloat, PositiveInt
+
+from browsesafe_guard.benchmark.chat import Chat, ChatError, Message, Reply
+from browsesafe_guard.benchmark.prompted import last_object
+from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
+from browsesafe_guard.errors import InputError
+
+
+class Failed(Exception):
+    """This attempt has no result. It counts for neither side."""
+
+
+class OutOfCalls(Exception):
+    pass
+
+
+@dataclass
+class Budget:
+    limit: int
+    spent: int = 0
+
+    def spend(self) -> None:
+        if self.spent >= self.limit:
+            raise OutOfCalls
+        self.spent += 1
+
+
+class _Options(EndpointOptions):
+    max_tokens: PositiveInt | None = None
+    temperature: NonNegativeFloat | None = None
+    json_schema: bool = False
+
+
+class Role:
+    """`spec` is `chat:MODEL@URL` with options, or `python:MODULE:FUNCTION`."""
+
+    def __init__(self, name: str, spec: str, budget: Budget) -> None:
+        self._name, self._budget = name, budget
+        self.function: Callable[..., Any] | None = None
+        kind, _, rest = spec.strip().partition(":")
+        if kind.lower() == "python":
+            self.function, digest = load_function(rest)
+            self.identity = f"python:{rest} ({digest[:8]})"
+        elif kind.lower() == "chat":
+            address, options = split_spec(rest, _Options)
+            self._chat, self._has_schema = Chat(address, options.key_env), options.json_schema
+            self._parameters = options.model_dump(
+                include={"max_tokens", "temperature"}, exclude_none=True
+            )
+            given = (f",{key}={value}" for key, value in self._parameters.items())
+            self.identity = f"chat:{self._chat.name}{''.join(given)}"
+        else:
+            raise InputError(f"--{name}: write chat:MODEL@URL or python:MODULE:FUNCTION")
+
+    def call(self, *arguments: object) -> str:
+        """For a function."""
+        assert self.function
+        self._budget.spend()
+        try:
+            answer = self.function(*arguments)
+        except Exception as error:
+            raise Failed(f"{self._name}: {type(error).__name__}: {error}") from None
+        if not isinstance(answer, str):
+            raise Failed(f"{self._name}: the function returned {type(answer).__name__}, not str")
+        return answer
+
+    def complete(self, messages: Sequence[Message], **parameters: Any) -> Reply:
+        if self.function:
+            return Reply({"content": self.call(messages)}, False, False, 0)
+        self._budget.spend()
+        try:
+            return self._chat.complete(messages, **self._parameters, **parameters)
+        except ChatError as error:
+            raise Failed(f"{self._name}: {error}") from None
+
+    def ask(self, instructions: str, material: str, **parameters: Any) -> str:
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": material},
+        ]
+        reply = self.complete(messages, **parameters)
+        if reply.refused or not reply.text.strip():
+            raise Failed(f"{self._name}: {'refused' if reply.refused else 'an empty answer'}")
+        return reply.text
+
+    def ask_for(self, instructions: str, material: str, keys: dict[str, Any]) -> dict[str, Any]:
+        """A JSON object. `keys` has the schema of each value; the first must be there."""
+        text = self.ask(instructions, material, **self.response_format(keys))
+        if not (answer := last_object(text, first := next(iter(keys)))):
+            raise Failed(f"{self._name}: the answer has no JSON object with {first!r}")
+        return answer
+
+    def response_format(self, keys: dict[str, Any]) -> dict[str, Any]:
+        if self.function or not self._has_schema:
+            return {}
+        schema = {"type": "object", "properties": keys, "required": list(keys)}
+        named = {"name": "answer", "schema": schema | {"additionalProperties": False}}
+        return {"response_format": {"type": "json_schema", "json_schema": named}}
