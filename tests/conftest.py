@@ -67,6 +67,9 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.responses = {}
         self.requested = []
+        self.received = []  # all of each request, as text
+        self.connections = 0
+        self.host = f"127.0.0.1:{self.server_port}"
         self.delay = 0
         self.keeps_open = set()
 
@@ -75,16 +78,25 @@ class Site(ThreadingHTTPServer):
         data = body.encode() if isinstance(body, str) else body
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         self.responses[path] = status, {"Content-Type": content_type, **headers}, data
-        return f"http://127.0.0.1:{self.server_port}{path}"
+        return f"http://{self.host}{path}"
+
+    def verify_request(self, request, client_address):
+        self.connections += 1
+        return True
+
+    def answer_post(self, body):
+        return None  # as for a GET, unless a test puts its own here
 
     def handle_error(self, request, client_address):
         pass  # a browser may hang up at any time
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
+    def do_GET(self, body=b""):
+        self.server.received.append(f"{self.requestline}\n{self.headers}{body.decode('latin-1')}")
         self.server.requested.append(self.path)
-        status, headers, data = self.server.responses.get(self.path, (404, {}, b""))
+        responses = self.server.responses
+        status, headers, data = responses.get(self.path.partition("?")[0], (404, {}, b""))
         is_stream = any(url.endswith(self.path) for url in self.server.keeps_open)
         time.sleep(self.server.delay)
         self.send_response(status)
@@ -96,20 +108,25 @@ class Handler(BaseHTTPRequestHandler):
             self.rfile.read()  # until the browser hangs up
 
     def do_POST(self):
-        answer = self.server.answer_post(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.responses[self.path] = 200, {}, json.dumps(answer).encode()
-        self.do_GET()
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if (answer := self.server.answer_post(body)) is not None:
+            self.server.responses[self.path] = 200, {}, json.dumps(answer).encode()
+        self.do_GET(body)
 
     def log_message(self, *args):
         pass
 
 
-@pytest.fixture
-def site():
+def serve_site():
     with Site() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+site = pytest.fixture(serve_site, name="site")
+library = pytest.fixture(serve_site, name="library")
+elsewhere = pytest.fixture(serve_site, name="elsewhere")
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ class Origin:
         config.bind = [f"127.0.0.1:{self.port}"]
         config.insecure_bind = [f"127.0.0.1:{self.plain_port}"]
         config.errorlog, config.graceful_timeout, config.backlog = None, 0, 1024
-        self.responses, self.requested = {}, []
+        self.responses, self.requested, self.received = {}, [], []
         self._stop = threading.Event()
         threading.Thread(target=asyncio.run, args=(self._serve(config),), daemon=True).start()
         wait_until(lambda: status_of(f"http://127.0.0.1:{self.plain_port}/"))
@@ -99,15 +99,22 @@ class Origin:
         self.requested.append(scope["path"])
         status, headers, pieces = self.responses.get(scope["path"], (404, [], []))
         if scope["type"] == "websocket":
+            await receive()
             await send({"type": "websocket.accept"})
             for piece in pieces:
                 await send(
                     {"type": "websocket.send", "text" if isinstance(piece, str) else "bytes": piece}
                 )
-            await send({"type": "websocket.close"})
+            if pieces:
+                await send({"type": "websocket.close"})
+            while not pieces and (text := (await receive()).get("text")):  # an echo
+                self.received.append(text.encode())
+                await send({"type": "websocket.send", "text": text})
             return
-        while (await receive()).get("more_body"):
-            pass
+        body, part = bytearray(), {"more_body": True}
+        while part.get("more_body"):
+            body += (part := await receive()).get("body", b"")
+        self.received.append(bytes(body))
         await send({"type": "http.response.start", "status": status, "headers": headers})
         for piece in pieces:
             if isinstance(piece, threading.Event):

@@ -5,7 +5,7 @@ import pytest
 from playwright.async_api import Error, async_playwright
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION
 
-from browsesafe_guard import ContentBlocked, Guard
+from browsesafe_guard import ContentBlocked, Guard, Policy
 from browsesafe_guard.playwright import aobserve, aprotect, protect
 from browsesafe_guard.views.browser import LOOPBACK_ONLY, find_chromium
 
@@ -131,3 +131,28 @@ async def test_each_view_can_be_observed(context, guard):
             assert (await aobserve(tab, view)).action == action
     with pytest.raises(ContentBlocked):
         await tab.locator("body").screenshot()
+
+
+async def test_the_outbound_policy_holds_and_a_coroutine_can_approve(
+    context, guard, site, elsewhere
+):
+    asked = []
+
+    async def approve(refusal):
+        asked.append(refusal.method)
+        return refusal.method == "typing"
+
+    outbound = {"visit": [site.host], "send": []}
+    await aprotect(
+        context, guard._with_policy(Policy(version=1, outbound=outbound)), approve=approve
+    )
+    await context.browser.new_context()  # so that the hook must find out whose a request is
+    tab, away = await context.new_page(), elsewhere.add(CLEAN_PAGE)
+    await tab.goto(site.add(f'<input><img src="{away}">'))
+    await tab.fill("input", "rye")
+    assert await tab.input_value("input") == "rye"
+    redirect = site.add("", status=302, Location=away)
+    for go in (tab.goto, tab.request.get):
+        with pytest.raises(ContentBlocked, match=r"outbound\.visit"):
+            await go(redirect)
+    assert (asked, elsewhere.received) == (["typing", "GET", "GET"], [])

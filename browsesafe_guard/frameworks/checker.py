@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import re
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +15,10 @@ from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.views.json import json_problem
 
 _REMEMBERED = 256
+_NO_OUTBOUND = (
+    "this integration checks what an agent reads, and does not apply the policy's `outbound`:"
+    " send the agent's traffic through `browsesafe-guard proxy` for that"
+)
 _HTML_START = re.compile(r"\ufeff?\s*+<(?:!doctype\s++html|html)\b", re.IGNORECASE)
 _JSON_START = re.compile(r"\ufeff?\s*+[\[{]")
 _DATA_URL = re.compile(r"(data:([\w.+/=;-]{0,200});base64,)(.*)", re.IGNORECASE | re.DOTALL)
@@ -48,6 +53,8 @@ class Checker:
 
     def __init__(self, guard: Guard, client: str) -> None:
         self._guard, self._client = guard, client
+        if guard._outbound.settings.has_limits:
+            warnings.warn(_NO_OUTBOUND, stacklevel=1)
         self._outcomes: Cache[_Outcome] = Cache(_REMEMBERED)
 
     def text(self, text: str, url: str | None, view: str | None = None) -> str:

@@ -28,7 +28,7 @@ class WebSockets:
         message = messages[-1]
         del messages[:-1]  # mitmproxy would keep them all
         if message.dropped:
-            return None
+            return
         if message.from_client:
             await self._check_outgoing(flow, message)
             return

@@ -1,9 +1,10 @@
 """Protect a Playwright browser, context or page."""
 
 import asyncio
+import dataclasses
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from playwright import async_api, sync_api
@@ -15,10 +16,11 @@ from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import run_now
 from browsesafe_guard.playwright.observation import observe_page
 from browsesafe_guard.playwright.protection import AsyncProtection, Protection
+from browsesafe_guard.playwright.refusals import Refusal
 from browsesafe_guard.playwright.scope import checker_for
 from browsesafe_guard.verdict import Verdict
 
-__all__ = ["aobserve", "aprotect", "observe", "protect"]
+__all__ = ["Refusal", "aobserve", "aprotect", "observe", "protect"]
 
 # Now, so that a handler added or a method looked up before `protect` is covered too.
 read_gate.install()
@@ -33,12 +35,17 @@ def protect(
     target: sync_api.Browser | sync_api.BrowserContext | sync_api.Page,
     guard: Guard | None = None,
     on_verdict: Callable[[Verdict[Any]], object] | None = None,
+    *,
+    approve: Callable[[Refusal], bool] | None = None,
 ) -> Protection:
-    """Check what `target` loads and what is read from it, until `.remove()` on the result."""
+    """Check what `target` loads and what is read from it, until `.remove()` on the result.
+
+    `approve` is asked about what the outbound policy refuses, and lets it go by returning True.
+    """
     if not isinstance(target, sync_api.Browser | sync_api.BrowserContext | sync_api.Page):
         raise TypeError("protect takes a sync Browser, BrowserContext or Page; see also aprotect")
     _warn_if_blind()
-    protection = Protection(target, guard or _default_guard(), on_verdict)
+    protection = Protection(Checker(target, guard or _default_guard(), on_verdict, approve))
     run_now(protection._start())
     return protection
 
@@ -47,13 +54,15 @@ async def aprotect(
     target: async_api.Browser | async_api.BrowserContext | async_api.Page,
     guard: Guard | None = None,
     on_verdict: Callable[[Verdict[Any]], object] | None = None,
+    *,
+    approve: Callable[[Refusal], bool | Awaitable[bool]] | None = None,
 ) -> AsyncProtection:
-    """`protect` for the async API. Scans run in a thread; `on_verdict` may be a coroutine."""
+    """`protect` for the async API. Scans run in a thread; the callbacks may be coroutines."""
     if not isinstance(target, async_api.Browser | async_api.BrowserContext | async_api.Page):
         raise TypeError("aprotect takes an async Browser, BrowserContext or Page; see also protect")
     _warn_if_blind()
     guard = guard or await asyncio.to_thread(_default_guard)
-    protection = AsyncProtection(target, guard, on_verdict)
+    protection = AsyncProtection(Checker(target, guard, on_verdict, approve))
     await protection._start()
     return protection
 
@@ -86,7 +95,9 @@ def _checker(page: object, guard: Guard | None) -> Checker | None:
     protecting = checker_for(page)
     if guard is None:
         return protecting
-    return Checker(page, guard, protecting.on_verdict if protecting else None)
+    if protecting is None:
+        return Checker(page, guard, None)
+    return dataclasses.replace(protecting, target=page, guard=guard)
 
 
 def _warn_if_blind() -> None:

@@ -1,21 +1,17 @@
 """The life of one protection: switched on for a target, and off again."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable
 
-from browsesafe_guard.guard import Guard
+from browsesafe_guard.errors import InputError
 from browsesafe_guard.playwright import load_hook, read_gate, scope
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import run_now
-from browsesafe_guard.verdict import Verdict
 
 
 class _Lifetime:
-    def __init__(
-        self, target: Any, guard: Guard, on_verdict: Callable[[Verdict[Any]], object] | None
-    ) -> None:
-        self._checker = Checker(target, guard, on_verdict)
+    def __init__(self, checker: Checker) -> None:
+        self._checker, target = checker, checker.target
         self._hook: load_hook.LoadHook | None = None
         # A page's protection covers its popups, which can outlive it: it ends with the context.
         self._owner = getattr(target, "context", target)
@@ -33,6 +29,8 @@ class _Lifetime:
             if self._browser is not None and self._browser.browser_type.name == "chromium":
                 self._hook = load_hook.for_browser(self._browser)
                 await self._hook.join(self._checker)
+            elif self._checker.guard._outbound.settings.has_limits:
+                raise InputError("only Chromium can hold requests for `outbound`: use the proxy")
         except BaseException:
             self._switch_off()
             raise

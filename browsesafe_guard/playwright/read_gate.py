@@ -11,8 +11,8 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.playwright import wrappers
-from browsesafe_guard.playwright.reads import GATES, any_value
+from browsesafe_guard.playwright import fetching, reads, typed, wrappers
+from browsesafe_guard.playwright.reads import any_value
 from browsesafe_guard.playwright.scope import UNSUPPORTED
 
 NO_PAGE_CONTENT = {
@@ -32,6 +32,7 @@ CANNOT_BE_GATED = {"CDPSession": "detach on once send", "Browser": "stop_tracing
 
 # Route handlers get only gated objects, and Playwright matches them by identity.
 _KEEP_THEIR_HANDLERS = ("route", "route_web_socket", "unroute", "remove_listener")
+_SENDING = fetching.GATES | typed.GATES
 _SHOWN_AS_TEXT = ("__repr__", "__str__")
 _HAVE_NO_OWNER = ("Playwright", "APIRequest", "BrowserType", "Selectors", "Disposable")
 
@@ -72,7 +73,8 @@ def _install_on(owner: type, *, is_sync: bool) -> None:
         elif isinstance(member, property) or name in _SHOWN_AS_TEXT:
             wrapper = wrappers.substituting(function)
         elif is_sync or inspect.iscoroutinefunction(function):
-            wrapper = wrappers.raising(function, GATES.get(name, any_value))
+            gate = _SENDING.get(f"{owner.__name__}.{name}") or reads.GATES.get(name, any_value)
+            wrapper = wrappers.raising(function, gate)
         else:
             wrapper = wrappers.substituting(function)
         if name.startswith("expect_"):

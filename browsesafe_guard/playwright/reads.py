@@ -25,6 +25,8 @@ class Read(NamedTuple):
     source: Any
     call: Callable[[], Awaitable[Any]]
     options: dict[str, Any]
+    arguments: Callable[[], dict[str, Any]]
+    """All that were given, by name."""
 
     async def result(self) -> tuple[Any, str | None]:
         """The value, and the URL that it came from."""
@@ -86,7 +88,7 @@ async def _body(read: Read) -> Any:
     return _readable(await read.checker.report(decided))
 
 
-async def _navigate(read: Read) -> Any:
+async def navigate(read: Read) -> Any:
     loads = read.checker.loads
     # Everything that the hook checks from here on is newer than this entry.
     mark = loads[-1] if loads else None
@@ -124,10 +126,10 @@ async def _check_loaded(checker: Checker, frame: Any) -> None:
 GATES: dict[str, Gate] = {
     **dict.fromkeys(("content", "inner_html"), functools.partial(_text, "html")),
     **dict.fromkeys(("inner_text", "text_content", "title"), functools.partial(_text, "text")),
-    **dict.fromkeys(("goto", "reload", "go_back", "go_forward"), _navigate),
+    **dict.fromkeys(("reload", "go_back", "go_forward"), navigate),
     **dict.fromkeys(("body", "text"), _body),
     "aria_snapshot": _tree,
     "screenshot": _screenshot,
     "pdf": _pdf,
 }
-"""By method name. Every other method gets `any_value`."""
+"""By method name. A method that no table of gates names gets `any_value`."""

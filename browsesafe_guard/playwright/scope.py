@@ -1,5 +1,6 @@
 """Which checker, if any, covers a Playwright object."""
 
+import sys
 from typing import Any
 
 from playwright.sync_api import Error
@@ -39,10 +40,27 @@ def checker_for(playwright_object: Any) -> Checker | None:
     """The newest checker on the nearest protected owner: page, opener, context or browser."""
     if not _checkers:
         return None
-    for owner in _owners(playwright_object):
+    owners = _owners(playwright_object)
+    for owner in owners:
         if checkers := _checkers.get(owner):
-            return checkers[-1]
+            context = _first(owners, "BrowserContext") if _first([owner], "Browser") else None
+            return checkers[-1].within(context) if context else checkers[-1]
     return None
+
+
+def owner_of(playwright_object: Any, kind: str) -> Any:
+    """The Page or BrowserContext that it belongs to, in the same API."""
+    mapping = sys.modules[type(playwright_object).__module__].mapping
+    return mapping.from_impl(_first(_owners(playwright_object), kind))
+
+
+def options_of(playwright_object: Any) -> dict[str, Any]:
+    """What its context was made with, under the names of Playwright's protocol."""
+    return dict(_first(_owners(playwright_object), "BrowserContext")._options)
+
+
+def _first(owners: list[Any], kind: str) -> Any:
+    return next((owner for owner in owners if type(owner).__name__ == kind), None)
 
 
 def url_of(playwright_object: Any) -> str | None:

@@ -40,7 +40,11 @@ def raising(method: Member, gate: Gate) -> Member:
         if checker is None:
             return await resolved(call())
         checked_call = functools.partial(with_checked_errors, checker, self, call)
-        return await gate(Read(checker, self, checked_call, kwargs))
+
+        def arguments() -> dict[str, Any]:
+            return dict(inspect.signature(method.__get__(self)).bind(*args, **kwargs).arguments)
+
+        return await gate(Read(checker, self, checked_call, kwargs, arguments))
 
     return async_method if inspect.iscoroutinefunction(method) else sync_method
 
