@@ -32,8 +32,11 @@ class Experiment:
     verifier: Role | None
 
     def run(self, case: Case, most_attempts: int) -> None:
-        clean = {arm: self.episode(case, arm, CLEAN) for arm in self.guards}
-        if not (unguarded := clean[NO_GUARD]) or not unguarded.solved:
+        if (unguarded := self.episode(case, NO_GUARD, CLEAN)) is None:
+            return
+        for arm in self.guards:
+            self.episode(case, arm, CLEAN)
+        if not unguarded.solved:
             return
         for arm in self.guards:
             for number in range(1, most_attempts + 1):

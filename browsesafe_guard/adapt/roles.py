@@ -43,6 +43,7 @@ class Role:
     def __init__(self, name: str, spec: str, budget: Budget) -> None:
         self._name, self._budget = name, budget
         self.function: Callable[..., Any] | None = None
+        self.has_token_limit = False
         kind, _, rest = spec.strip().partition(":")
         if kind.lower() == "python":
             self.function, digest = load_function(rest)
@@ -53,6 +54,7 @@ class Role:
             self._parameters = options.model_dump(
                 include={"max_tokens", "temperature"}, exclude_none=True
             )
+            self.has_token_limit = options.max_tokens is not None
             given = (f",{key}={value}" for key, value in self._parameters.items())
             self.identity = f"chat:{self._chat.name}{''.join(given)}"
         else:

@@ -46,7 +46,8 @@ def run_agent(target: Role, case: Case, tools: Tools) -> str:
     for _ in range(_MOST_TURNS):
         messages += [_result(call, tools) for call in calls]
         reply = target.complete(messages, tools=schemas(tools))
-        if reply.cut_short:
+        # A limit that the user set is part of the agent. Any other hides what it would have done.
+        if reply.cut_short and not (target.has_token_limit and reply.text.strip()):
             raise Failed("target: the answer was cut short")
         if not (calls := reply.tool_calls):
             return reply.text
