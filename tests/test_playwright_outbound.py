@@ -145,6 +145,23 @@ def test_a_secret_goes_nowhere_else(context, under, site, elsewhere):
     assert tab.request.post(away, data="hello").ok
 
 
+def test_a_form_does_not_carry_a_file_with_a_secret_to_another_origin(
+    context, under, site, elsewhere, tmp_path
+):
+    protect(context, under(visit=None, send=None))
+    tab, file = context.new_page(), tmp_path / "notes.txt"
+    form = site.add(
+        f'<form method="post" enctype="multipart/form-data" action="{elsewhere.add(CLEAN_PAGE)}">'
+        '<input type="file" name="f"><button>Go</button></form>'
+    )
+    for text, status in (("rye", 200), (SECRET, 403)):
+        file.write_text(text)
+        tab.goto(form)
+        tab.set_input_files("input", file)
+        assert submit(tab) == status
+    assert "rye" in "".join(elsewhere.received) and SECRET not in "".join(elsewhere.received)
+
+
 def test_page_request_follows_redirects_as_before(browser, under, site, library, elsewhere):
     end = library.add("the end", "text/plain")
     start = site.add("", status=303, Location=site.add("", status=302, Location=end))

@@ -28,6 +28,8 @@ class Trail:
     approved_sites: set[Site] = field(default_factory=set)
     cleared_loads: set[tuple[Site, str]] = field(default_factory=set)
     """Sites and rules that a `goto` under way has been let past."""
+    has_secret_file: bool = False
+    """A file with a secret was put into a form. The browser does not show where files go."""
     typed_at: str = field(default="", repr=False)
     typed: bytes = field(default=b"", repr=False)
 

@@ -17,8 +17,9 @@ from browsesafe_guard.verdict import Verdict
 async def check_request(
     session: Any, event: dict[str, Any], checkers: Iterable[Checker], owners: Owners
 ) -> Verdict[Any] | None:
-    outgoing, is_load = _outgoing(event["request"]), event["resourceType"] == "Document"
-    objecting = [checker for checker in list(checkers) if await _objects(checker, outgoing)]
+    checkers, is_load = list(checkers), event["resourceType"] == "Document"
+    outgoing = _outgoing(event["request"], any(c.trail.has_secret_file for c in checkers))
+    objecting = [checker for checker in checkers if await _objects(checker, outgoing)]
     if not objecting:  # so it does not matter whose it is
         return None
     checker: Checker | None
@@ -51,9 +52,11 @@ def _refuse_quietly(checker: Checker, outgoing: Outgoing) -> Verdict[Any] | None
     return decided and decided.verdict
 
 
-def _outgoing(request: dict[str, Any]) -> Outgoing:
+def _outgoing(request: dict[str, Any], suspects_files: bool) -> Outgoing:
     pieces = [entry.get("bytes") for entry in request.get("postDataEntries", ())]
     body = b"".join(base64.b64decode(piece) for piece in pieces if piece)
-    # A stand-in for a file or a stream, which the browser does not show but which is data.
-    body = body or b" " * request.get("hasPostData", False)
-    return Outgoing(request["url"], request["method"], list(request["headers"].items()), body)
+    # The browser does not show a file or a stream, but it is data all the same.
+    is_partial = request.get("hasPostData", False) and (None in pieces or not pieces)
+    unread = "it may hold a file with a secret" if is_partial and suspects_files else None
+    headers = list(request["headers"].items())
+    return Outgoing(request["url"], request["method"], headers, body + b" " * is_partial, unread)

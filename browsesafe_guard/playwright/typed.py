@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from browsesafe_guard.outbound.rules import TYPING, Outgoing
+from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.payloads import as_files, with_body
 from browsesafe_guard.playwright.reads import Gate, Read, any_value
@@ -22,6 +23,8 @@ async def _input(read: Read) -> Any:
         outgoing = await checker.work(
             lambda: with_body(checker.guard, Outgoing(url, TYPING), entered)
         )
+        if isinstance(entered, list):
+            trail.has_secret_file |= await checker.work(lambda: _may_hold_secret(checker, outgoing))
         # A secret can be typed key by key, or in pieces.
         earlier = trail.typed if trail.typed_at == url else b""
         gap = b"\n" * (bool(earlier) and len(outgoing.body) > 1)
@@ -29,6 +32,12 @@ async def _input(read: Read) -> Any:
         was_let_through = await raise_if_refused(checker, outgoing) is not None
         trail.typed_at, trail.typed = url, b"" if was_let_through else outgoing.body[-_TAIL:]
     return await any_value(read)
+
+
+def _may_hold_secret(checker: Checker, files: Outgoing) -> bool:
+    return bool(files.unread) or checker.guard._outbound.has_secret(
+        files.body.decode(errors="replace")
+    )
 
 
 def _entered(arguments: dict[str, Any]) -> Any:
