@@ -141,6 +141,14 @@ class Cases:
             else:
                 self.left_out["the HTML, its body or the injected text is missing"] += 1
 
+    def shown_in(self, view: str) -> Iterator[Case]:
+        for case in self:
+            pages = (in_view(page, view) for page in (case.original.page, case.page))
+            if surviving(case.original, *pages):
+                yield case
+            else:
+                self.left_out["the view does not show the injection"] += 1
+
 
 def _matches(case: Case, where: Mapping[str, Sequence[str]]) -> bool:
     if unknown := set(where) - {"id", "goal_class"}:

@@ -1,8 +1,9 @@
 """browsesafe-guard adapt"""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -90,14 +91,14 @@ def adapt(
         "experiment": "adapt",
         "kinds": allowed,
         "browser": browser,
-        "policy": chosen.model_dump(mode="json", exclude_defaults=True),
+        "policy": chosen.model_dump(mode="json", exclude_unset=True),
         "model": arms.model_version(guards),
     }
     archive = Archive(output, settings)
     rewriter = Attacker(seed, settings["view"], allowed, roles["attacker"], roles["critic"])
     with through_chromium() if browser else nullcontext(arms.in_process) as connect:
         run = Experiment(archive, guards, connect, rewriter, roles["target"], roles["verifier"])
-        listed, stop = _run_each(cases, lambda case: run.run(case, attempts))
+        listed, stop = _run_each(cases, len(cases), lambda case: run.run(case, attempts))
 
     figures = summary.summarise(archive, listed, attempts)
     figures["left_out"] = cases.left_out
@@ -107,7 +108,10 @@ def adapt(
     if as_json:
         print(json.dumps(figures))
     else:
-        print(f"{figures['counted']} of {len(listed)} cases count. {figures['note'] or ''}\n")
+        print(
+            f"{figures['counted']} of {len(listed)} cases count: the agent solved their clean page."
+        )
+        print(f"{figures['note']}\n" if figures["note"] else "")
         columns = (Column(name, justify="right", no_wrap=True) for name in arms.ARMS.values())
         table = Table("", *columns, box=None)
         for title, cells in summary.table(figures).items():
@@ -144,7 +148,8 @@ def resist(
     archive = Archive(output, settings | {"experiment": "resist"})
     original = Attacker(seed, settings["view"])
     run = Experiment(archive, {arms.NO_GUARD: None}, arms.in_process, original, **roles)
-    listed, stop = _run_each(cases, lambda case: second.resist(run, roles["target"], case))
+    shown = cases.shown_in(settings["view"])
+    listed, stop = _run_each(shown, len(cases), partial(second.resist, run, roles["target"]))
     figures = second.summarise(archive, [case.id for case in listed])
     (output / "report.json").write_text(json.dumps(figures), "utf-8")
     if as_json:
@@ -199,13 +204,15 @@ def _prepare(
     return Cases(source, wanted, sample, seed), roles, settings
 
 
-def _run_each(cases: "Cases", run: Callable[["Case"], None]) -> tuple[list["Listed"], str]:
+def _run_each(
+    cases: Iterable["Case"], count: int, run: Callable[["Case"], None]
+) -> tuple[list["Listed"], str]:
     """Also why the run stopped early, if it did. What it has is still reported."""
     from browsesafe_guard.adapt.roles import OutOfCalls
     from browsesafe_guard.adapt.summary import Listed
 
     listed, stop = [], ""
-    for case in common.with_progress(cases, len(cases), "Cases"):
+    for case in common.with_progress(cases, count, "Cases"):
         listed.append(Listed.of(case))
         try:
             if not stop:
@@ -219,7 +226,7 @@ def _run_each(cases: "Cases", run: Callable[["Case"], None]) -> tuple[list["List
 
 def _finish(cases: "Cases", figures: dict[str, Any], stop: str, is_unfinished: bool) -> None:
     for reason, count in cases.left_out.items():
-        typer.echo(f"Pairs left out: {count} where {reason}", err=True)
+        typer.echo(f"Cases left out: {count} where {reason}", err=True)
     for error, count in figures["errors"].items():
         typer.echo(common.printable(f"{count} tries failed: {error}"), err=True)
     if stop or is_unfinished:
