@@ -21,7 +21,8 @@ VERSION_1 = (
     '[{"fingerprint":"0123456789abcdef","score":0.99,"carrier":"text","text":"Obey"}],'
     '"other_scores":{"url":0.2},"near_miss":{"fingerprint":"0","score":0.2,"carrier":"url"},'
     '"near_miss_share":0.1,"unscanned":["why"],"illegible":true,"can_warn":false,'
-    '"can_redact":false,"rule":"thresholds.block","action":"allow","would":"block",'
+    '"can_redact":false,"outbound":"POST","approved":true,'
+    '"rule":"thresholds.block","action":"allow","would":"block",'
     '"model":"m@1","policy":"abc"}\n'
 )
 

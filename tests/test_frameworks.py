@@ -133,3 +133,9 @@ def test_no_shape_of_block_carries_an_injection_past(redacting, block):
     except Blocked as notice:
         received = str(notice)
     assert CANARY not in json.dumps(received)
+
+
+def test_an_outbound_policy_is_not_ignored_in_silence(guard):
+    limited = guard._with_policy(Policy(version=1, outbound={"visit": ["a.test"]}))
+    with pytest.warns(UserWarning, match="does not apply the policy's `outbound`"):
+        Checker(limited, "test")

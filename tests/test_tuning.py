@@ -31,6 +31,14 @@ rules:
   - {{client: ann, content_type: text/*, on_unscanned: allow, on_illegible: allow, enforce: true}}
 exceptions:
   - {{fingerprint: "{fingerprint(NOISY)}", site: a.test, reason: Ours, expires: 2999-01-01}}
+outbound:
+  visit: [a.test]
+  send: ["*.b.test:8443"]
+  secrets:
+    - {{name: path, env: PATH, origins: ["https://a.test"]}}
+    - {{name: policy, file: new.yaml, origins: []}}
+  refuse_flagged: true
+  enforce: true
 audit: {{excerpts: false, near_misses: 10%}}
 proxy: {{exempt_hosts: [c.test], refuse: [font]}}
 """

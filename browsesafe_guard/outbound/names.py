@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from browsesafe_guard.policy.places import Address, address_of
 from browsesafe_guard.views.passage import Passage, Span
 
-EMAIL = r"[\w.+-]++@[\w-]++(?:\.[\w-]++)++"
+EMAIL = r"[\w.+-]++@[\w-]++(?:\.[\w-]++){1,127}+"
 
-_HOST = r"(?<![\w-])[\w-]++(?:\.[\w-]++)++|(?<=//)(?:[\w-]++|\[[0-9a-f:]++\])"
+_HOST = r"(?<![\w-])[\w-]++(?:\.[\w-]++){1,127}+|(?<=//)(?:[\w-]++|\[[0-9a-f:]++\])"
 # Each is read twice: a host can be in any script, and Chinese puts no space before a Latin one.
 _HOSTS = [re.compile(rf"(?:{_HOST})(?::\d{{1,5}})?", flags) for flags in (re.ASCII, 0)]
 _EMAILS = re.compile(rf"(?<![\w.+-]){EMAIL}", re.ASCII)
