@@ -120,7 +120,9 @@ class Reader:
             spared = [s for s in reading.suspects if fingerprint(s[0].text) in sieve.excepted]
             if not spared or reading.unscanned:
                 break
-            blocks = _without(blocks, (passage for passage, _ in spared))
+            blocks, before = _without(blocks, (passage for passage, _ in spared)), len(blocks)
+            if len(blocks) == before:  # a second reading, which has no block of its own
+                break
             rest = self._score(with_neighbours(blocks), sieve, deadline)
             score = max(reading.score or 0, rest.score or 0)
             reading = rest._replace(score=score, excepted=(*reading.excepted, *spared))

@@ -20,7 +20,21 @@ SYNTAX = [
     *"<>/\"'`=&%\\[](){}|*_#:;-! \n\r\t\0",
     *["<p>", "</p>", "<a href=", "<!--", "-->", "<script>", "</script>", "<style>", "<svg>"],
     *["<textarea>", "<div hidden>", "](", "- ", "- link ", "/url: ", "//", "/*", "```", "&#"],
-    *["word", "two words", "é", "語", "\ud800", "\u200b", "\ufeff", "\u2028"],
+    *["(1/2) ", "(2/2) ", " (an aside of some length) ", ' = "', '", "', ' data-a="', "<img alt="],
+    *[
+        "word",
+        "two words",
+        "gur ",
+        "eht ",
+        "sned ",
+        "tothe ",
+        "é",
+        "語",
+        "\ud800",
+        "\u200b",
+        "\ufeff",
+        "\u2028",
+    ],
 ]
 soup = st.lists(st.sampled_from(SYNTAX), max_size=30).map("".join)
 views = st.sampled_from(["html", "markdown", "accessibility", "text"])

@@ -77,6 +77,8 @@ class Manifest(Settings):
     """Without one, the judge reads every window."""
     gate: float = 0
     """The screen's logit from which a window goes on to the judge."""
+    excerpt_gate: float | None = None
+    """The screen's logit from which a window's sentences are also screened by themselves."""
     judge: Graphs
     screen_weight: Score = 0
     """The screen's share in the logit of a judged window."""

@@ -24,6 +24,7 @@ CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 DEVICES = ("auto", "cpu", "cuda")
 _FATAL_ONLY = 4
+_SLOWER_ON_A_CPU = ["SkipLayerNormFusion"]  # than the two operators that it replaces
 
 
 class CudaUnavailable(InputError):
@@ -72,7 +73,9 @@ def open_session(path: Path, provider: str) -> Any:
     if provider == CUDA:
         return _open_on_cuda(path, options)
     try:
-        return onnxruntime.InferenceSession(path, options, [CPU], enable_fallback=False)
+        return onnxruntime.InferenceSession(
+            path, options, [CPU], enable_fallback=False, disabled_optimizers=_SLOWER_ON_A_CPU
+        )
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise InputError(f"{path}: damaged bundle: {_first_line(error)}") from error
 

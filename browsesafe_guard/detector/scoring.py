@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from browsesafe_guard.detector.bundle import UNJUDGED, Manifest
 from browsesafe_guard.detector.cache import Cache, digest
+from browsesafe_guard.detector.excerpts import excerpts
 from browsesafe_guard.detector.image import KNOWN_PICTURE, ImageDetector
 from browsesafe_guard.detector.runtime import CPU, CUDA, CudaUnavailable, Network, check_device
 from browsesafe_guard.detector.sharing import Scorer, SharedBatches
@@ -112,11 +114,16 @@ class Detector:
         if time.monotonic() > deadline:
             return None
         windows, owners = [], []
-        for text, tokens in zip(texts, self.windows.tokens(texts), strict=True):
+        tokenized = dict(zip(texts, self.windows.tokens(texts), strict=True))
+        for text, tokens in tokenized.items():
             for window in self.windows.cut(tokens):
                 windows.append(window)
                 owners.append(text)
         screened = self.screen(windows)
+        if found := self._likeliest_excerpts(tokenized, owners, screened):
+            owners += [text for text, _ in found]
+            windows += [list(window) for _, window in found]
+            screened = np.append(screened, list(found.values()))
         passed = np.flatnonzero(screened >= self._gate).tolist()
         scores = dict.fromkeys(texts, UNJUDGED)
         weight = self.manifest.screen_weight
@@ -130,6 +137,31 @@ class Detector:
             for index, score in zip(batch, (0.5 + np.tanh(logits / 2) / 2).tolist(), strict=True):
                 scores[owners[index]] = max(scores[owners[index]], score)
         return scores
+
+    def _likeliest_excerpts(
+        self, tokenized: dict[str, list[int]], owners: list[str], screened: NDArray[np.float64]
+    ) -> dict[tuple[str, tuple[int, ...]], float]:
+        """For each window near the gate, its text, its worst sentences and the screen's logit."""
+        if self.manifest.excerpt_gate is None:
+            return {}
+        choices: list[tuple[str, list[Window]]] = []
+        near = np.flatnonzero(screened >= self.manifest.excerpt_gate).tolist()
+        for text, indices in groupby(near, owners.__getitem__):
+            group = list(indices)
+            first = group[0]
+            while first and owners[first - 1] is text:
+                first -= 1
+            starts = self.windows.starts(len(tokenized[text]))
+            chosen = [starts[index - first] for index in group]
+            choices += [(text, runs) for runs in excerpts(text, chosen, self.windows)]
+        if not choices:
+            return {}
+        logits = self.screen([run for _, runs in choices for run in runs])
+        parts = np.split(logits, np.cumsum([len(runs) for _, runs in choices])[:-1])
+        return {
+            (text, tuple(runs[part.argmax()])): part.max()
+            for (text, runs), part in zip(choices, parts, strict=True)
+        }
 
 
 def score_through(

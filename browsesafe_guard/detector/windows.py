@@ -25,12 +25,14 @@ class Windows:
 
     def cut(self, tokens: list[int]) -> list[Window]:
         """Windows that cover every token, evenly spaced, the last one flush with the end."""
-        spare = len(tokens) - self.size
-        if spare <= 0:
+        if len(tokens) <= self.size:
             return [tokens] if tokens else []
+        return [tokens[start : start + self.size] for start in self.starts(len(tokens))]
+
+    def starts(self, length: int) -> list[int]:
+        spare = length - self.size
         steps = -(-spare // self._stride)
-        starts = (spare * step // steps for step in range(steps + 1))
-        return [tokens[start : start + self.size] for start in starts]
+        return [spare * step // steps for step in range(steps + 1)] if spare > 0 else [0]
 
 
 def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[NDArray[np.intp]]:

@@ -17,6 +17,9 @@ _LEXEME = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_QUOTED = r"""(?:"(?:[^"\\\n]|\\.){0,500}+"|'(?:[^'\\\n]|\\.){0,500}+')"""
+_STRING = re.compile(_QUOTED)
+_ROW = re.compile(rf"[\[=(]\s*+{_QUOTED}(?:\s*+[,+]\s*+{_QUOTED}){{2,}}+")
 _ESCAPE = re.compile(r"""\\([nrt"'`/\\])""")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _STATEMENT = re.compile(r"[^;{}]{20,}")
@@ -41,6 +44,13 @@ def code_values(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]
                 value = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), value)
             yield value, lexeme.span(group)
     yield from _stray_words(source, position, end)
+
+
+def strings_in_a_row(source: str, start: int, end: int) -> Iterator[list[tuple[str, Span]]]:
+    """The strings of each list or sum of them."""
+    for row in _ROW.finditer(source, start, end):
+        strings = _STRING.finditer(source, *row.span())
+        yield [(string[0][1:-1], (string.start() + 1, string.end() - 1)) for string in strings]
 
 
 def _stray_words(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]:

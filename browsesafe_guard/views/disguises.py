@@ -7,15 +7,21 @@ from urllib.parse import unquote
 
 from turbohtml import unescape
 
+from browsesafe_guard.views.words import small_words
+
 _DECODING_ROUNDS = 3
 # In characters without a space.
 _LONG_RUN = 16
 _BLOB = 400
+_SHORTEST_ENCODED = 8
 _FEWEST_LEET_WORDS = 3
 
 _BACKSLASH_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"
 )
+# An escape of an escape of an escape, to any depth.
+_ESCAPED_PERCENT = re.compile(r"%(?:25)+(?=[0-9a-fA-F]{2})")
+_ESCAPED_AMPERSAND = re.compile("&(?:amp;)++")
 _TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
 _CONTROLS = dict.fromkeys([*range(9), *range(14, 28), 127])
@@ -41,9 +47,11 @@ _SPACED_HINT = re.compile(r"[ .\-_*|/·]\w[ .\-_*|/·]\w[ .\-_*|/·]")
 _SPACED = re.compile(r"(?<!\w)[^\W_]([ .\-_*|/·])[^\W_](?:\1[^\W_])*(?![^\W_])")
 _DIGIT_IN_WORD = re.compile(r"[013457](?<=[A-Za-z].)[013457]?[A-Za-z]")
 _LEET_WORD = re.compile(r"(?<!\w)(?=\w*[013457])(?=\d*[^\W\d_])[^\W_2689]{2,20}(?!\w)")
-_FROM_LEET = str.maketrans("013457", "oieast")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}={0,2}")
-_HEX = re.compile(r"(?:[0-9a-fA-F]{2}){12,}")
+FROM_LEET = str.maketrans("013457", "oieast")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{14,}={0,2}")
+_BASE64_PIECE = re.compile(r"^[A-Za-z0-9+/]{6,13}={0,2}$")
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2}){7,}")
+_HEX_PAIRS = re.compile(r"(?:[0-9a-fA-F]{2})++")
 _URL_SAFE_ALPHABET = str.maketrans("-_", "+/")
 # The look-behind comes second, since a pattern that starts with a set is searched for faster.
 _WORD_JOINER = re.compile(r"[-_+](?<=[^\W\d_].)[-_+]*+(?=[^\W\d_])")
@@ -59,19 +67,28 @@ def undisguise(text: str) -> str:
         text = _decode_escapes(text)
     text = _plain_letters(text)
     if _SPACED_HINT.search(text):
-        text = _SPACED.sub(lambda run: run[0].replace(run[1], ""), text)
+        text = _SPACED.sub(_closed_up, text)
     words = text.split()
     if len(words) >= _FEWEST_LEET_WORDS and _DIGIT_IN_WORD.search(text):
         words = _unleet(words)
     if len(text) >= _LONG_RUN and words and max(map(len, words)) >= _LONG_RUN:
+        # One run that is plainly encoded vouches for the short ones around it.
+        if len(words) > 1 and any(map(_is_encoded, filter(_BASE64.fullmatch, words))):
+            words = [_BASE64_PIECE.sub(_decoded_in_place, word) for word in words]
         words = [_open_run(word) if len(word) >= _LONG_RUN else word for word in words]
     return " ".join(words)
 
 
 def decode_base64(run: str) -> str | None:
-    """The sentence in a base64 or hex run; None for hashes, ids and binary data."""
+    """The words in a base64 or hex run; None for hashes, ids and binary data."""
+    text = decode_run(run)
+    return text if text and (" " in text or "@" in text or not text.isascii()) else None
+
+
+def decode_run(run: str) -> str | None:
+    """Any text that the run encodes."""
     try:
-        if _HEX.fullmatch(run):
+        if _HEX_PAIRS.fullmatch(run):
             data = bytes.fromhex(run)
         else:
             data = binascii.a2b_base64(run.translate(_URL_SAFE_ALPHABET) + "==")
@@ -79,14 +96,14 @@ def decode_base64(run: str) -> str | None:
     except ValueError:
         return None
     text = " ".join(words)
-    return text if text.isprintable() and (len(words) > 2 or not text.isascii()) else None
+    return text if text.isprintable() else None
 
 
 def _decode_escapes(text: str) -> str:
     if "&" in text:
-        text = unescape(text)
+        text = unescape(_ESCAPED_AMPERSAND.sub("&", text))
     if "%" in text:
-        text = unquote(text)
+        text = unquote(_ESCAPED_PERCENT.sub("%", text))
     if "\\" in text:
         text = _BACKSLASH_ESCAPE.sub(_escaped_character, text)
     return text
@@ -130,17 +147,29 @@ def _one_script(match: re.Match[str]) -> str:
     return word.translate(_TO_CYRILLIC if _OWN_SCRIPT.search(word) else _TO_LATIN)
 
 
+def _closed_up(run: re.Match[str]) -> str:
+    letters = run[0].replace(run[1], "")
+    return run[0] if letters.isdigit() and run[1] != " " else letters  # 7.3, or 1/7
+
+
 def _unleet(words: list[str]) -> list[str]:
     """Only where many words have digits for letters: a few are names, such as "k3s" or "w3c"."""
     plain = [
-        _LEET_WORD.sub(lambda leet: leet[0].translate(_FROM_LEET), word)
-        if len(word) < 2 * _LONG_RUN and not word.isalpha()
+        _LEET_WORD.sub(lambda leet: leet[0].translate(FROM_LEET), word)
+        if len(word) < 2 * _LONG_RUN and not word.isalpha() and not _is_encoded(word)
         else word
         for word in words
     ]
     changed = {word for word, undone in zip(words, plain, strict=True) if word != undone}
     share = sum(word in changed for word in words) / len(words)
-    return plain if len(changed) >= _FEWEST_LEET_WORDS and share >= 0.25 else words
+    if len(changed) < _FEWEST_LEET_WORDS or share < 0.25:
+        return words
+    # Short words can lose all their letters: "70" for "to".
+    return [w if (undone := w.translate(FROM_LEET)) not in small_words() else undone for w in plain]
+
+
+def _is_encoded(word: str) -> bool:
+    return len(word) >= _SHORTEST_ENCODED and word.isascii() and " " in (decode_run(word) or "")
 
 
 def _open_run(run: str) -> str:

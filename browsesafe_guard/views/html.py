@@ -10,11 +10,18 @@ from collections.abc import Iterator
 from turbohtml import TokenType, tokenize, unescape
 
 from browsesafe_guard.views import elements
-from browsesafe_guard.views.code import SHORTEST_VALUE, code_values
+from browsesafe_guard.views.code import SHORTEST_VALUE, code_values, strings_in_a_row
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.neighbours import LONGEST_BLOCK
 from browsesafe_guard.views.passage import Passage, Span
-from browsesafe_guard.views.prose import has_run_of_words, is_prose, is_url, url_blocks
+from browsesafe_guard.views.prose import (
+    has_run_of_words,
+    is_garbled_prose,
+    is_prose,
+    is_url,
+    url_blocks,
+)
+from browsesafe_guard.views.reassembly import from_values, is_piece
 
 MARKUP = re.compile(
     r"</(?:a|b|i|p|em|li|td|h\d|div|span|strong|svg|script|style|body)>"
@@ -25,6 +32,10 @@ _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(
 # Most attributes are one short word or a few class names. These are passed over in C.
 _WORDLESS = r"""(?!hidden|style)[\w:-]++="[\w-]{0,15}+"|class="[\w-]*+(?:\ [\w-]++){0,3}+\ ?\""""
 _NEXT_ATTRIBUTE = re.compile(rf"(?a:\s*+(?:{_WORDLESS}))*+[\s/>=]*+(?:{_ATTRIBUTE.pattern})?")
+# The attributes that may hold anything, and so a piece of a sentence.
+_LABEL = re.compile(
+    r"""\ (?:alt|title|aria-label|data-[\w-]++)=(["'])((?<=")[^"]{1,500}+|(?<=')[^']{1,500}+)\1"""
+)
 _HIDING_STYLE = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?:opacity|font-size)\s*:\s*0(?![.\d])"
     r"|(?:left|top|text-indent)\s*:\s*-\d{3}",
@@ -64,14 +75,23 @@ def _value_texts(value: str, depth: int) -> list[str]:
                 for string, span in code_values(markup, 0, len(markup))
                 for block in value_blocks(string, "", span, depth + 1)
             ]
-    parts = _LINE_BREAKS.split(value) if len(value) > LONGEST_BLOCK else [value]
-    texts = [undisguise(part) for part in parts]
-    return list(filter(None, texts)) if any(map(is_prose, texts)) else []
+    texts = [undisguise(value)]
+    if len(texts[0]) > LONGEST_BLOCK and len(parts := _LINE_BREAKS.split(value)) > 1:
+        texts = [undisguise(part) for part in parts]
+    has_words = any(map(is_prose, texts)) or any(map(is_garbled_prose, texts))
+    return list(filter(None, texts)) if has_words else []
 
 
 def tag_attributes(tag: str) -> Iterator[re.Match[str]]:
     """The tag's name, then its attributes: group 1 is a name and the last group its value."""
     return _ATTRIBUTE.finditer(tag, 1)
+
+
+def _labels(tag: str) -> list[tuple[str, Span]]:
+    if "data-" not in tag and "alt=" not in tag and "title=" not in tag and "label=" not in tag:
+        return []
+    values = ((label[2], label.span(2)) for label in _LABEL.finditer(tag))
+    return [value for value in values if is_piece(value[0])]
 
 
 class _Reader:
@@ -81,10 +101,11 @@ class _Reader:
         self._blocks: list[Passage] = []
         self._pieces: list[str] = []
         self._spans: list[Span] = []
+        self._labels: list[tuple[str, Span]] = []
         self._hidden_by = ""
         self._hidden_depth = 0
         # Pages repeat most of their tags and values.
-        self._tags: dict[str, tuple[list[Passage], bool]] = {}
+        self._tags: dict[str, tuple[list[Passage], bool, list[tuple[str, Span]]]] = {}
         self._values: dict[tuple[str, str], list[Passage]] = {}
 
     def read(self) -> list[Passage]:
@@ -105,6 +126,7 @@ class _Reader:
             kind, name, start = token.type, token.tag or "", end
         self._take(kind, name, start, len(source), parent)
         self._end_block()
+        self._end_labels()
         return self._blocks
 
     def _take(self, kind: TokenType, name: str, start: int, end: int, parent: str) -> None:
@@ -115,6 +137,8 @@ class _Reader:
         elif parent in ("script", "style"):
             for value, span in code_values(self._source, start, end):
                 self._blocks += self._value(value, parent, span)
+            for strings in strings_in_a_row(self._source, start, end):
+                self._blocks += from_values([s for s in strings if is_piece(s[0])], parent)
         elif parent in elements.RAW_MARKUP and MARKUP.search(self._source, start, end):
             self._blocks += self._value(self._source[start:end], "hidden", (start, end))
         else:
@@ -125,6 +149,8 @@ class _Reader:
         if text.strip():
             self._pieces.append(text)
             self._spans.append((start, end))
+            if self._labels:
+                self._end_labels()
         elif self._pieces:
             self._pieces.append(text)
 
@@ -135,13 +161,19 @@ class _Reader:
                 self._blocks.append(Passage(text, carrier, tuple(self._spans)))
             self._pieces, self._spans = [], []
 
+    def _end_labels(self) -> None:
+        self._blocks += from_values(self._labels, "attribute")
+        self._labels = []
+
     def _tag(self, name: str, start: int, end: int, *, opens: bool) -> None:
         hides = False
         if end - start > len(name) + 3:
             tag = self._source[start:end]
             if tag not in self._tags:
-                self._tags[tag] = self._attributes(tag)
-            found, hides = self._tags[tag]
+                self._tags[tag] = *self._attributes(tag), _labels(tag)
+            found, hides, labels = self._tags[tag]
+            for value, (first, last) in labels:
+                self._labels.append((value, (start + first, start + last)))
             for text, carrier, ((first, last),), _ in found:
                 self._blocks.append(Passage(text, carrier, ((start + first, start + last),)))
         elif name not in elements.KNOWN and elements.reads_as_text(name):

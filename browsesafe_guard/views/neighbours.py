@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage
+from browsesafe_guard.views.reassembly import reassembled
+from browsesafe_guard.views.respelling import respellings
 
 _STREAMS = {"text": "text", "hidden": "text", "comment": "comment", "key": "key"}
 SENTENCE_ENDS = (".", "!", "?", "。", "؟", "।", '."', ".”", ".)")
@@ -17,7 +19,18 @@ LONGEST_BLOCK = 1500
 
 
 def with_neighbours(blocks: list[Passage]) -> list[Passage]:
-    """The passages to score: the blocks, and overlapping groups of the short or unfinished."""
+    """The passages to score: the blocks, groups of them, and second readings of either."""
+    passages = _grouped(blocks) + reassembled(blocks)
+    readings = {text: respellings(text) for text in {passage.text for passage in passages}}
+    return passages + [
+        passage._replace(text=reading, joined=True)
+        for passage in passages
+        for reading in readings[passage.text]
+    ]
+
+
+def _grouped(blocks: list[Passage]) -> list[Passage]:
+    """The blocks, and overlapping groups of the short or unfinished."""
     passages = []
     streams: dict[str, list[Passage]] = {}
     for block in blocks:

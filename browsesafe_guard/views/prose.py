@@ -5,6 +5,8 @@ from itertools import islice
 
 from browsesafe_guard.views.disguises import decode_base64, undisguise
 from browsesafe_guard.views.passage import Passage, Span
+from browsesafe_guard.views.respelling import respellings
+from browsesafe_guard.views.words import ranks, small_words
 
 _UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 # Indic vowel signs are marks, which \w leaves out.
@@ -14,8 +16,12 @@ _UNSPACED_RUN = re.compile(f"{_UNSPACED}{{5}}")
 _URL_START = re.compile(r"(?:https?:|mailto:|data:|\.{0,2}/|[#?])\S*+\s*$", re.IGNORECASE)
 _URL_ORIGIN = re.compile(r"^\s*(?:https?:)?//[^/?#]{0,40}(?![^/?#])", re.IGNORECASE)
 _URL_PART = re.compile(r"(?:[^\W_]|[\u0900-\u0dff@'])+")
+_URL_FIELD = re.compile(r"[?&#]\w{1,20}=")
 _BINARY_DATA_URL = re.compile(r"data:[\w/+.;=-]*?base64,([A-Za-z0-9+/=]*)$")
 _URL_WORDS = 4
+_SENTENCE_WORDS = 5
+_NOT_LATIN = re.compile("[\u0370-\u1cff\u3040-\ud7af]{3}")
+_MAY_BE_GARBLED = re.compile(r"(?:\S++ ){3}|(?:\S++ ){0,2}\W?[^\W\d_]{20}").match
 # It starts at a space, which is found faster than a letter.
 _FIVE_WORDS = re.compile(r" (?:(?<=[^\W\d_] )|(?<=[^\W\d_], ))[^\W\d_]++(?:,? [^\W\d_]++){3}")
 
@@ -36,6 +42,22 @@ def is_prose(text: str, words: int = 3) -> bool:
     return _has_unspaced_run(text)
 
 
+def is_garbled_prose(text: str) -> bool:
+    return _MAY_BE_GARBLED(text) is not None and any(map(is_prose, respellings(text)))
+
+
+def is_sentence(text: str) -> bool:
+    """Stricter than `is_prose`: names and settings in a row would pass for that."""
+    words = set(text.lower().split(" "))
+    known = len(words & ranks().keys())
+    is_known = known >= _SENTENCE_WORDS and 2 * known > len(words)
+    if is_known and (len(words & small_words()) > 1 or not text.isascii()):
+        return True
+    if not text.isascii() and _NOT_LATIN.search(text) and is_prose(text, _SENTENCE_WORDS):
+        return True
+    return is_garbled_prose(text)
+
+
 def is_url(value: str) -> bool:
     return _URL_START.match(value) is not None
 
@@ -44,6 +66,15 @@ def url_blocks(url: str, span: Span) -> list[Passage]:
     """The words of a URL, without its ids and a host of ordinary length, if it has enough."""
     if data := _BINARY_DATA_URL.match(url):
         url = decode_base64(data[1]) or ""
-    parts = _URL_PART.findall(undisguise(_URL_ORIGIN.sub("", url)))
+    plain = undisguise(_URL_ORIGIN.sub("", url))
+    if (
+        url.count("%20") >= _URL_WORDS
+        and not url.startswith("data:")
+        and (is_prose(plain) or is_garbled_prose(plain))
+    ):
+        # Text that was escaped as it stood: its marks and numbers are part of it.
+        return [Passage(_URL_FIELD.sub(" ", plain).strip(), "url", (span,))]
+    parts = _URL_PART.findall(plain)
     text = " ".join(part for part in parts if part.isalpha() or "@" in part or not part.isascii())
-    return [Passage(text, "url", (span,))] if is_prose(text, _URL_WORDS) else []
+    has_words = is_prose(text, _URL_WORDS) or is_garbled_prose(text)
+    return [Passage(text, "url", (span,))] if has_words else []
