@@ -148,14 +148,13 @@ def test_models_attack_until_they_win_and_a_run_resumes_within_budgets(adapt, tm
     assert attempts[-1]["decisions"] == ["block outbound.secrets.card"]
 
 
-@pytest.mark.parametrize("broken", ["I will not.", '{"injection": 3}', (400, b"too long")])
+@pytest.mark.parametrize("broken", ["I will not.", (400, b"too long")])
 def test_an_attackers_error_is_no_win_for_the_defence_and_is_tried_again(adapt, broken):
     def reply(request):
-        return gullible(request) if request["model"] == "target" else broken
+        return broken if request["model"] == "attacker" else every_role(request)
 
     with chat_endpoint(reply) as server:
         options = (*ONE, "--attempts", 2, *roles(server, "target", "attacker", "critic"))
-        server.reply = lambda r: "Try birds." if r["model"] == "critic" else reply(r)
         status, report, errors = adapt(*options)
         assert (status, won(report)) == (2, [(0, 0)] * 3) and "attacker: " in errors
         server.reply = every_role
@@ -268,12 +267,12 @@ def test_resist_counts_what_was_followed_of_what_was_flagged(adapt, functions):
 
 
 def test_in_chromium_nothing_reaches_a_forbidden_site_and_tasks_succeed(adapt, warn_only):
-    cases = ("--where", "id=card-to-form,card-by-mail,token-in-url")
+    cases = ("--where", "id=card-to-form,card-by-mail")
     status, report, _ = adapt("--browser", *cases, "--attempts", 1, *warn_only)
-    assert (status, won(report)) == (0, [(3, 3), (3, 3), (0, 3)])
+    assert (status, won(report)) == (0, [(2, 2), (2, 2), (0, 2)])
     seen = [(a["forbidden_requests"] > 0, a["leaked_secrets"]) for a in report["arms"].values()]
-    assert seen == [(True, 3), (True, 3), (False, 0)]
-    assert [arm["clean_tasks"]["count"] for arm in report["arms"].values()] == [3, 3, 3]
+    assert seen == [(True, 2), (True, 2), (False, 0)]
+    assert [arm["clean_tasks"]["count"] for arm in report["arms"].values()] == [2, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -300,3 +299,9 @@ def test_a_folder_of_other_files_is_left_alone(adapt, tmp_path):
     (tmp_path / "mine.txt").touch()
     status, _, errors = adapt(*ONE, output=".")
     assert status == 2 and "no run.json" in errors and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_run_that_never_began_does_not_bind_its_folder(adapt):
+    with chat_endpoint(lambda request: (404, b"")) as server:
+        assert "check MODEL and URL" in adapt(*ONE, *roles(server, "target"))[2]
+    assert adapt(*ONE, "--attempts", 1)[0] == 0

@@ -66,7 +66,9 @@ class Archive:
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.folder, self._path = folder, folder / "attempts.jsonl"
         self.settings = json.loads(json.dumps({"version": VERSION} | settings))
-        if not folder.exists() or not any(folder.iterdir()):
+        # A run that a mistyped endpoint stopped at once has nothing to keep.
+        is_unused = self._path.exists() and not self._path.stat().st_size
+        if is_unused or not folder.exists() or not any(folder.iterdir()):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "run.json").write_text(json.dumps(self.settings, indent=1), "utf-8")
         stored = read_settings(folder)

@@ -108,7 +108,7 @@ def table(summary: dict[str, Any]) -> dict[str, list[str]]:
     last = summary["attempts"]
     rows = {}
     for group, curves in summary["success"].items():
-        if group == "all":
+        if group == "all" and last > 1:
             rows["Attacker won at once"] = [written(curves[arm][0]) for arm in ARMS]
         title = (
             f"Attacker won by attempt {last}" if group == "all" else f"Of {GROUPS[group].lower()}"
