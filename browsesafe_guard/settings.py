@@ -60,7 +60,8 @@ def load_settings(kind: type[SettingsT], path: Path) -> SettingsT:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{path}: {line}{error.problem}") from None
+        hint = ": put a value that starts with * in quotes" * ("alias" in (error.context or ""))
+        raise InputError(f"{path}: {line}{error.problem}{hint}") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: line {error.lineno}: Invalid JSON: {error.msg}") from None
     except (yaml.YAMLError, UnicodeDecodeError):

@@ -55,6 +55,7 @@ def test_it_is_off_until_configured():
     assert is_on == {"balanced": False, "strict": True}
     extended = Policy(version=1, extends="strict", outbound={"visit": "a.test"}).outbound
     assert (extended.refuse_flagged, extended.visit) == (True, ("a.test",))
+    assert Policy(version=1, extends="strict", outbound=None).outbound.refuse_flagged
 
 
 @pytest.mark.parametrize(
@@ -152,13 +153,17 @@ def test_a_secrets_file_lies_beside_the_policy_and_is_saved_in_any_way(tmp_path,
         ("secrets: [{name: a, env: SHOP_TOKEN}]", "origins: Field required"),
         ("secrets: [{name: a, env: $SHOP_TOKEN, origins: []}]", r"with no \$"),
         ("secrets: [{name: a, env: SHOP_TOKEN, origins: [ftp://a]}]", "is not an origin"),
-        ("secrets: [{name: a, env: NEVER_SET, origins: []}]", "NEVER_SET: the variable is not"),
+        ("secrets: [{name: a, env: NEVER_SET, origins: []}]", "secrets.a: the variable that"),
         ("secrets: [{name: a, env: PIN, origins: []}]", "under 6 characters"),
+        ("secrets: {name: a, file: p.yaml, origins: []}", "one value alone"),
+        ("secrets: {name: a, file: dotenv, origins: []}", "one value alone"),
+        ("visit: [*.a.test]", "starts with \\* in quotes"),
         ("secrets: [{name: a, file: gone, origins: []}]", "gone: No such file"),
     ],
 )
 def test_a_policy_that_would_not_hold_is_an_error(tmp_path, monkeypatch, written, message):
     monkeypatch.setenv("PIN", "1234")
+    (tmp_path / "dotenv").write_text(f"SHOP_TOKEN={SECRET}\n")
     (tmp_path / "p.yaml").write_text(f"version: 1\noutbound:\n  {written}")
     with pytest.raises(ValueError, match=message):
         Guard(tmp_path / "p.yaml")
@@ -196,12 +201,13 @@ def test_a_site_named_only_in_a_flagged_passage_is_refused(wary, view, content):
 def test_a_flagged_passage_cannot_close_a_site_that_is_named_or_used_besides(wary):
     flagged = Flagged()
     flagged.note(*wary._decide(HARMLESS, "text", Origin("https://bank.test/")))
-    lure = LURE.format("forum.test, bank.test, wiki.test, shop.test or drop.test")
+    lure = LURE.format("forum.test, bank.test, wiki.test, shop.test, model.test or drop.test")
     content = page(f'<p>{lure}</p><hr><p>{HARMLESS} <a href="https://en.wiki.test/">More</a></p>')
     listed = wary._rules.policy.model_dump() | {"outbound": {"refuse_flagged": True}}
     listed["outbound"]["send"] = ["shop.test"]
+    listed["proxy"] = {"exempt_hosts": ["model.test"]}
     refusal = after_reading(wary._with_policy(Policy(**listed)), content, flagged=flagged)
-    hosts = ("forum", "bank", "en.wiki", "shop", "drop")
+    hosts = ("forum", "bank", "en.wiki", "shop", "model", "drop")
     assert [host for host in hosts if refusal(f"https://{host}.test/")] == ["drop"]
 
 
@@ -253,4 +259,4 @@ def test_policy_check_warns_of_gaps(tmp_path, command):
     outbound = {"send": ["a.test"], "secrets": [TOKEN | {"env": "NEVER_SET"}]}
     (tmp_path / "p.json").write_text(json.dumps({"version": 1, "outbound": outbound}))
     status, out, _ = command("policy", "check", tmp_path / "p.json")
-    assert status == 0 and "without outbound.visit" in out and "NEVER_SET" in out
+    assert status == 0 and "without outbound.visit" in out and "is not set" in out

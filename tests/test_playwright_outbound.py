@@ -4,6 +4,7 @@
 """
 
 import base64
+import gzip
 import json
 from urllib.parse import quote
 
@@ -15,6 +16,7 @@ from browsesafe_guard import ContentBlocked, Guard, Policy
 from browsesafe_guard.playwright import protect
 
 FORM = '<form method="post" action="{}"><input name="q" value="{}"><button>Go</button></form>'
+GZIP = {"Content-Encoding": "gzip"}
 FETCH = "([url, body]) => fetch(url, {method: body ? 'POST' : 'GET', body, mode: 'no-cors'})"
 
 
@@ -129,7 +131,16 @@ def test_a_secret_goes_nowhere_else(context, under, site, elsewhere):
         lambda: context.request.post(away, form={"k": SECRET}),
         lambda: tab.request.fetch(away, method="post", multipart={"file": upload}),
         lambda: tab.request.post(site.add("", status=307, Location=away), data=SECRET),
-        lambda: context.set_extra_http_headers({"X-Key": SECRET}) or tab.request.get(away),
+        lambda: tab.request.post(away, data=gzip.compress(SECRET.encode()), headers=GZIP),
+        lambda: (
+            context.add_cookies([{"name": "k", "value": SECRET, "url": away}])
+            or tab.request.get(away)
+        ),
+        lambda: (
+            context.clear_cookies()
+            or context.set_extra_http_headers({"X-Key": SECRET})
+            or tab.request.get(away)
+        ),
         lambda: tab.goto(away),
     ):
         with pytest.raises(ContentBlocked, match=r"outbound\.secrets\.token"):
@@ -182,7 +193,7 @@ def test_page_request_follows_redirects_as_before(browser, under, site, library,
 
 def test_a_secret_is_not_typed_into_another_origin(context, under, site, elsewhere, tmp_path):
     protect(context, under(visit=None, send=None))
-    tab, inputs = context.new_page(), '<input id="text"><input id="file" type="file">'
+    tab, inputs = context.new_page(), '<p>Hi</p><input id="text"><input id="file" type="file">'
     (tmp_path / "key.txt").write_text(SECRET)
     tab.goto(site.add(f'{inputs}<iframe src="{elsewhere.add(inputs)}"></iframe>'))
     frame, field = tab.frames[1], tab.frame_locator("iframe").locator("#text")
@@ -197,6 +208,12 @@ def test_a_secret_is_not_typed_into_another_origin(context, under, site, elsewhe
     ):
         with pytest.raises(ContentBlocked, match=r"outbound\.secrets\.token"):
             enter()
+    with pytest.raises(ContentBlocked):  # the body takes no focus, so the keys would go on there
+        tab.locator("body").press_sequentially(SECRET)
+    frame.click("p")
+    with pytest.raises(ContentBlocked):
+        tab.keyboard.type(SECRET)
+    field.focus()
     assert field.input_value() == ""
     with pytest.raises(ContentBlocked):
         for character in SECRET:
@@ -280,3 +297,42 @@ def test_monitoring_records_and_refuses_nothing(context, under, elsewhere):
     assert [(v.action, v.rule) for v in verdicts if v.would == "block"] == [
         ("allow", "outbound.visit")
     ]
+
+
+def test_a_pages_protection_covers_its_popups(context, under, site, elsewhere):
+    tab = context.new_page()
+    protect(tab, under())
+    tab.goto(site.add(f'<a href="{elsewhere.add(CLEAN_PAGE)}" target="_blank">Open</a>'))
+    with context.expect_page() as popup:
+        tab.click("a")
+    assert "outbound.visit" in popup.value.inner_text("body") and elsewhere.received == []
+
+
+def test_another_contexts_slow_request_opens_no_way(browser, tab, site, elsewhere):
+    away = elsewhere.add("data: hi\n\n", "text/event-stream")
+    elsewhere.keeps_open.add(away)
+    with browser.new_context() as other:
+        free = other.new_page()
+        for each in (free, tab):
+            each.goto(site.add(CLEAN_PAGE))
+        free.evaluate(FETCH, [away, None])
+        tab.evaluate(FETCH, [away, "hi"])
+    assert [request[:3] for request in elsewhere.received] == ["GET"]
+
+
+def test_credentials_of_a_context_stay_with_their_origin(browser, under, site, library):
+    login = {"username": "me", "password": SECRET}
+    with (
+        browser.new_context(http_credentials=login) as context,
+        pytest.raises(ValueError, match="give them an `origin`"),
+    ):
+        protect(context, under())
+    with browser.new_context(http_credentials=login | {"origin": f"http://{site.host}"}) as context:
+        context.set_extra_http_headers({"Authorization": SECRET})
+        protect(context, under())
+        end = library.add(CLEAN_PAGE)
+        with pytest.raises(ContentBlocked):
+            context.request.get(end)
+        location = f"{end}?café".encode().decode("latin-1")
+        assert context.request.get(site.add("", status=302, Location=location)).ok
+    assert library.requested == ["/0?caf%C3%A9"] and SECRET not in library.received[0]

@@ -144,3 +144,9 @@ def test_monitoring_records_and_refuses_nothing(under, origin):
     assert proxy.curl(origin.add(CLEAN_PAGE), "--data", SECRET).status == 200
     record = proxy.records()[-2]
     assert (record["action"], record["would"], record["outbound"]) == ("allow", "block", "POST")
+
+
+def test_without_secrets_a_body_is_still_data_and_a_question_is_not(under, origin):
+    proxy, url = under(visit=None, send=[], secrets=None), origin.add(CLEAN_PAGE)
+    assert rule(proxy.curl(url, "-X", "GET", "--data", "a" * 5000)) == "send"
+    assert proxy.curl(url, "--head").status == proxy.curl(url, "-X", "OPTIONS").status == 200

@@ -52,6 +52,8 @@ class Services(NamedTuple):
         """Count what gets no full scan. There is a verdict only if the policy refuses its kind."""
         guard = self.guard()
         self.metrics.unscanned.labels(kind).inc()
+        if guard._outbound.settings.refuse_flagged:
+            self.flagged.note_site(origin.url)
         if kind not in guard._rules.policy.proxy.refuse:
             return None
         why = f"content of the kind {kind} is not scanned"

@@ -4,7 +4,7 @@ from mitmproxy import http
 
 from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.outbound.rules import Outgoing
+from browsesafe_guard.outbound.rules import ONLY_ASK, Outgoing
 from browsesafe_guard.policy.places import address_of
 from browsesafe_guard.policy.rules import Origin
 
@@ -37,7 +37,8 @@ def is_exempt(guard: Guard, flow: http.HTTPFlow) -> bool:
 def may_be_large_upload(request: http.Request) -> bool:
     if length := request.headers.get("content-length"):
         return len(length) > 6  # a megabyte
-    return "transfer-encoding" in request.headers or (request.is_http2 and request.method != "GET")
+    may_have_body = request.is_http2 and request.method not in ONLY_ASK
+    return "transfer-encoding" in request.headers or may_have_body
 
 
 def _url(request: http.Request) -> str:

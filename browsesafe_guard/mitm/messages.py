@@ -26,20 +26,20 @@ class Conversation:
 
     def __init__(self, services: Services, origin: Origin) -> None:
         self.origin = origin
-        self._services = services
+        self.services = services
         self._tail = ""
         self._last_values: set[str] = set()
 
     def check(self, message: str, beside: str = "") -> tuple[str, Verdict[str]]:
         """The message as it may be sent on. `beside` is text that travels with it."""
-        guard = self._services.guard()
+        guard = self.services.guard()
         is_json = message.lstrip()[:1] in ("{", "[") and not json_problem(message)
         view = "json" if is_json else "text"
         decided = guard._decide(message, view, self.origin, can_warn=False)
         if decided.verdict.would != "block":
             kept = decided.verdict.content
             decided = stricter(decided, self._in_context(guard, kept, is_json, beside))
-        verdict = self._services.record(guard, decided)
+        verdict = self.services.record(guard, decided)
         is_notice_for_json = verdict.action == "block" and is_json
         if is_notice_for_json:
             return json.dumps(notice_json(verdict)), verdict

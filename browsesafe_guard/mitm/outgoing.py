@@ -12,6 +12,7 @@ from browsesafe_guard.mitm.exchange import Services
 from browsesafe_guard.mitm.flows import client_of, may_be_large_upload, outgoing_of
 from browsesafe_guard.mitm.uploads import Upload, end_upload, upload_of
 
+_SMALL_BODY = 1 << 20
 _AWAITS_BODY = "browsesafe_guard_awaits_body"
 
 
@@ -38,6 +39,8 @@ def check_head(services: Services, flow: http.HTTPFlow) -> None:
         Upload(flow, services.capacity, 0)
     elif rules.is_enforced and rules.needs_body(outgoing):
         Upload(flow, services.capacity, limit)
+    elif rules.is_enforced and not is_large:  # or `stream_large_bodies` could still stream it
+        Upload(flow, services.capacity, max(limit, _SMALL_BODY))
 
 
 async def check_body(services: Services, flow: http.HTTPFlow) -> None:
@@ -60,10 +63,14 @@ async def check_body(services: Services, flow: http.HTTPFlow) -> None:
 
 
 def hide_secrets(guard: Guard, flow: http.HTTPFlow) -> None:
-    """mitmdump prints the URL of each flow, after the hooks that call this."""
+    """mitmdump prints these of each flow, after the hooks that call this."""
     rules, request = guard._outbound, flow.request
     if rules.has_secret(request.path):
         request.path = "/[secret]"
+    if rules.has_secret(request.method):
+        request.method = "[secret]"
+    if flow.error and rules.has_secret(flow.error.msg):
+        flow.error.msg = "[secret]"
     if rules.has_secret(request.host) and not flow.websocket:
         request.host = "secret.invalid"
 

@@ -34,7 +34,7 @@ class WebSockets:
             return
         message.dropped = True  # if anything below raises, it stays so
         if is_exempt(self._services.guard(), flow):
-            self._services.admit("exempt", origin_of(flow))
+            self._services.of(flow).admit("exempt", origin_of(flow))
         else:
             if flow not in self._conversations:
                 self._conversations[flow] = Conversation(
@@ -66,9 +66,9 @@ class WebSockets:
             return conversation.check(content.decode())[0].encode()
         except UnicodeDecodeError:
             guard, origin = self._services.guard(), conversation.origin
-        verdict = self._services.admit("binary", origin)
+        verdict = conversation.services.admit("binary", origin)
         if verdict is None and (runs := prose_runs(content)):
-            verdict = self._services.record(guard, check_runs(guard, runs, origin))
+            verdict = conversation.services.record(guard, check_runs(guard, runs, origin))
         if verdict is not None and verdict.action == "block":
             return str(verdict.content).encode()
         return content

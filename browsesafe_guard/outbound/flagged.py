@@ -36,13 +36,16 @@ class Flagged:
         return not len(self._named_at)
 
     def note(self, verdict: Verdict[Any], scanned: Scanned) -> None:
+        if verdict.action != "block":
+            self.note_site(scanned.origin.url)
+            named_at = dict.fromkeys(map(digest, scanned.destinations), time.monotonic())
+            self._named_at.put_many(named_at)
+
+    def note_site(self, url: str | None) -> None:
         """A site that was read first stays open, or any comment could shut the agent out of it."""
-        if verdict.action == "block":
-            return
-        address = address_of(scanned.origin.url)
+        address = address_of(url)
         if address.host and not self.has_site(address):
             self._read_from.put_many({_site(address): True})
-        self._named_at.put_many(dict.fromkeys(map(digest, scanned.destinations), time.monotonic()))
 
     def has_site(self, address: Address) -> bool:
         return self._has(names_covering(address)) and not self._read_from.get_many([_site(address)])
@@ -52,7 +55,7 @@ class Flagged:
             field
             for part in parts
             if b"@" in part
-            for field in (_JSON_FIELD if part[:1] in b"{[" else _FORM_FIELD).findall(part)
+            for field in (_JSON_FIELD if part.lstrip()[:1] in b"{[" else _FORM_FIELD).findall(part)
         )
         return self._has(field.decode().lower() for field in fields)
 

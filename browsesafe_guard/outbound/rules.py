@@ -12,7 +12,7 @@ TYPING, MESSAGE = "typing", "message"
 """What stands for the method of text typed into a page, and of a WebSocket's message."""
 VISIT, SEND, FLAGGED = "outbound.visit", "outbound.send", "outbound.refuse_flagged"
 
-_ONLY_ASK = ("GET", "HEAD", "OPTIONS")
+ONLY_ASK = ("GET", "HEAD", "OPTIONS")
 _STAY_IN_BROWSER = ("about:", "blob:", "data:")
 
 
@@ -35,7 +35,7 @@ class Outgoing(NamedTuple):
 
     @property
     def sends_data(self) -> bool:
-        return self.method not in _ONLY_ASK or bool(self.body or self.unread)
+        return self.method not in ONLY_ASK or bool(self.body or self.unread)
 
     def parts(self) -> list[bytes]:
         """Typing and messages leave the URL as it is, and it has been checked."""
@@ -61,17 +61,21 @@ class OutboundRules:
         self._secrets = [Registered(secret) for secret in settings.secrets]
         self._send = [host_pattern(host) for host in settings.send or ()]
         self._listed = [host_pattern(host) for host in settings.visit or ()] + self._send
+        self._exempt = [host_pattern(host) for host in policy.proxy.exempt_hosts]
 
     def objection(self, outgoing: Outgoing, flagged: Flagged) -> Objection | None:
         """The gravest one, since a person may be asked to approve it."""
-        confined = self._confined(outgoing)
-        if secret := first_in(outgoing.parts(), confined):
+        if secret := self.secret_in(outgoing):
             why = "it holds a secret that may not go to this destination"
             return Objection(f"outbound.secrets.{secret.name}", why)
-        if outgoing.unread and confined:
+        if outgoing.unread and self.needs_body(outgoing):
             why = f"its body could not be checked for secrets: {outgoing.unread}"
             return Objection("outbound.secrets", why)
         return self._to_destination(outgoing, flagged)
+
+    def secret_in(self, outgoing: Outgoing) -> Registered | None:
+        """One that may not go there."""
+        return first_in(outgoing.parts(), self._confined(outgoing))
 
     def needs_body(self, outgoing: Outgoing) -> bool:
         return bool(self._confined(outgoing))
@@ -106,7 +110,9 @@ class OutboundRules:
         return None
 
     def _is_flagged(self, outgoing: Outgoing, addresses: list[Address], flagged: Flagged) -> bool:
-        if flagged.is_empty():
+        # Exempt hosts are mostly the agent's model, without which it could not even report.
+        is_exempt = addresses and all(any(p.matches(a) for p in self._exempt) for a in addresses)
+        if flagged.is_empty() or is_exempt:
             return False
         for address in filter(flagged.has_site, addresses):
             if not any(pattern.is_exactly(address) for pattern in self._listed):

@@ -23,6 +23,7 @@ _PUNCTUATION = bytes(set(range(128)) - set((string.ascii_letters + string.digits
 _VARIANTS = bytes.maketrans(b" -_", b"++/")
 _DIGITS_AS_LETTERS = bytes.maketrans(b"013457", b"oieast")
 _JSON_ESCAPE = re.compile(rb"\\u00([0-7][0-9a-fA-F])|\\(/)")
+_SEVERAL_VALUES = re.compile(r"\A(?:export )?[A-Z_][A-Z0-9_]*+ ?=[^=]|[\r\n]")
 _SLICE = 1 << 20
 
 
@@ -108,7 +109,7 @@ def _value_of(secret: Secret) -> str:
     if secret.file is None:
         text = os.environ.get(secret.env or "")
         if text is None:
-            raise _unusable(secret, "the variable is not set")
+            raise _unusable(secret, "the variable that `env` names is not set")
     else:
         try:
             with secret.file.expanduser().open("rb") as file:
@@ -120,8 +121,12 @@ def _value_of(secret: Secret) -> str:
             raise _unusable(secret, f"larger than {_LONGEST} bytes")
         if "\ufffd" in text or "\0" in text:
             raise _unusable(secret, "not text in UTF-8, or in UTF-16 with a BOM")
+        if _SEVERAL_VALUES.search(text.strip()) and not text.lstrip().startswith("-----BEGIN"):
+            raise _unusable(secret, "the file must hold one value alone, with no NAME= before it")
     return text.strip().replace("\r\n", "\n")
 
 
 def _unusable(secret: Secret, why: str) -> InputError:
-    return InputError(f"outbound.secrets.{secret.name}: {secret.env or secret.file}: {why}")
+    """`env` is not quoted: someone may have put the value itself there."""
+    where = f"{secret.file}: " if secret.file else ""
+    return InputError(f"outbound.secrets.{secret.name}: {where}{why}")

@@ -28,8 +28,9 @@ class Trail:
     approved_sites: set[Site] = field(default_factory=set)
     cleared_loads: set[tuple[Site, str]] = field(default_factory=set)
     """Sites and rules that a `goto` under way has been let past."""
+    has_files: bool = False
     has_secret_file: bool = False
-    """A file with a secret was put into a form. The browser does not show where files go."""
+    """Of those that were put into a page. The browser does not show where they go from there."""
     typed_at: str = field(default="", repr=False)
     typed: bytes = field(default=b"", repr=False)
 

@@ -3,14 +3,15 @@
 import functools
 from typing import Any
 from urllib.parse import urljoin, urlsplit
-from weakref import WeakKeyDictionary
 
 from playwright.sync_api import Error
 
+from browsesafe_guard.guard import Guard
 from browsesafe_guard.outbound.rules import Outgoing
+from browsesafe_guard.playwright.credentials import extra_headers
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.load_hook import REDIRECTS
-from browsesafe_guard.playwright.payloads import as_data, as_query, with_body
+from browsesafe_guard.playwright.payloads import as_data, as_query, decompressed, with_body
 from browsesafe_guard.playwright.reads import Gate, Read, any_value, navigate
 from browsesafe_guard.playwright.refusals import raise_if_refused
 from browsesafe_guard.playwright.scope import options_of, owner_of
@@ -19,8 +20,6 @@ from browsesafe_guard.policy.places import address_of
 
 _MOST_REDIRECTS = 20  # Playwright's own default
 _BODIES = ("data", "form", "multipart")
-
-_extra_headers: WeakKeyDictionary[object, dict[str, str]] = WeakKeyDictionary()
 
 
 async def _goto(read: Read) -> Any:
@@ -47,7 +46,10 @@ async def _fetch(method: str | None, read: Read) -> Any:
     url, options = _request(method, read)
     most = options.pop("max_redirects", _MOST_REDIRECTS)
     for _ in range(max(most, 0) + 1):
-        outgoing = await checker.work(functools.partial(_outgoing, read, context, url, options))
+        added = await _added_headers(context, url)
+        outgoing = await checker.work(
+            functools.partial(_outgoing, checker.guard, added, url, options)
+        )
         await raise_if_refused(checker, outgoing)
         fetch = ungated(context.request, "fetch")
         call = functools.partial(fetch, url, **options, max_redirects=min(most, 0))
@@ -56,16 +58,13 @@ async def _fetch(method: str | None, read: Read) -> Any:
         if not most or response.status not in REDIRECTS or not location:
             return response
         await resolved(response.dispose())
-        url, earlier = _absolute(url, location), url
+        # Headers are given as Latin-1, and a browser reads this one as UTF-8.
+        url, earlier = _absolute(url, location.encode("latin-1").decode(errors="replace")), url
         is_same_origin = urlsplit(url)[:2] == urlsplit(earlier)[:2]
         options = _redirected(options, response.status, is_same_origin=is_same_origin)
+        if "authorization" in added and not is_same_origin:
+            options["headers"]["authorization"] = ""  # or this new call would add it again
     raise Error("Max redirect count exceeded")
-
-
-async def _set_extra_headers(read: Read) -> Any:
-    """Playwright adds them to `page.request`, and does not keep them where they can be read."""
-    _extra_headers[read.source] = dict(read.arguments()["headers"])
-    return await any_value(read)
 
 
 def _request(method: str | None, read: Read) -> tuple[str, dict[str, Any]]:
@@ -85,13 +84,19 @@ def _request(method: str | None, read: Read) -> tuple[str, dict[str, Any]]:
     return url, options | {"method": options["method"].upper()}
 
 
-def _outgoing(read: Read, context: Any, url: str, options: dict[str, Any]) -> Outgoing:
-    initial = {h["name"]: h["value"] for h in options_of(context).get("extraHTTPHeaders") or ()}
-    headers = [*_extra_headers.get(context, initial).items(), *options["headers"].items()]
+def _outgoing(guard: Guard, added: dict[str, str], url: str, options: dict[str, Any]) -> Outgoing:
+    given = {name.lower(): value for name, value in options["headers"].items()}
+    headers = [*(added | given).items()]
     if params := options.get("params"):
         url += f"{'&' if '?' in url else '?'}{as_query(params)}"
     body = [as_data(options.get("data")), options.get("form"), options.get("multipart")]
-    return with_body(read.checker.guard, Outgoing(url, options["method"], headers), body)
+    return decompressed(guard, with_body(guard, Outgoing(url, options["method"], headers), body))
+
+
+async def _added_headers(context: Any, url: str) -> dict[str, str]:
+    cookies = await resolved(ungated(context, "cookies")(url)) if address_of(url).host else []
+    pairs = (f"{cookie['name']}={cookie['value']}" for cookie in cookies)
+    return {"cookie": "; ".join(pairs)} | extra_headers(context)
 
 
 def _redirected(options: dict[str, Any], status: int, *, is_same_origin: bool) -> dict[str, Any]:
@@ -121,5 +126,4 @@ GATES: dict[str, Gate] = {
     },
     **dict.fromkeys(("APIRequestContext.fetch", "Route.fetch"), functools.partial(_fetch, None)),
     **dict.fromkeys(("Page.goto", "Frame.goto"), _goto),
-    "BrowserContext.set_extra_http_headers": _set_extra_headers,
 }

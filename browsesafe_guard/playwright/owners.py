@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 from playwright.sync_api import Error
 
@@ -18,7 +19,10 @@ _PATIENCE_SECONDS, _PAUSE_SECONDS = 1, 0.01
 class Owners:
     def __init__(self, browser: Any, is_wanted: Callable[[Any], bool]) -> None:
         self._browser, self._is_wanted = browser, is_wanted
-        self._under_way: dict[Any, Any] = {}
+        # Weak, since the requests of a page that closes never end.
+        self._under_way: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self._sent: WeakSet[Any] = WeakSet()
+        """Already told apart, so that a slow one cannot speak for the next to its URL."""
         ungated(browser, "on")("context", self._watch)
         for context in browser.contexts:
             self._watch(context)
@@ -32,7 +36,8 @@ class Owners:
             self._under_way.pop(request, None)
 
         def on_close() -> None:
-            self._under_way = {r: c for r, c in self._under_way.items() if c is not context}
+            for request in [r for r, owner in list(self._under_way.items()) if owner is context]:
+                on_end(request)
 
         on = ungated(context, "on")  # a gated handler can be kept waiting behind other events
         on("request", on_request)
@@ -40,38 +45,55 @@ class Owners:
         on("requestfailed", on_end)
         on("close", on_close)
 
-    async def checker_waiting_for(self, url: str, frame_id: str | None) -> Checker | None:
-        """`frame_id` is a document's: asking about any other could wait for the request itself."""
-        checkers = {owner: checker_for(owner) for owner in self._owners(url)}
-        if frame_id and len(set(checkers.values())) > 1:
-            for owner, checker in checkers.items():
-                if await _target_id(owner) == frame_id:
-                    return checker
-        return next(filter(None, checkers.values()), None)
+    async def checker_waiting_for(self, url: str, frame_id: str) -> Checker | None:
+        owners = await _narrowed([self._owner(r) for r in self._requests_for(url)], frame_id)
+        return next(filter(None, map(checker_for, owners)), None)
 
-    def checkers_in_use(self) -> set[Checker | None]:
-        contexts = self._browser.contexts
-        return {checker_for(owner) for c in contexts for owner in (c, *c.pages)}
+    async def possible_senders(
+        self, session: Any, held: dict[str, Any], frame_id: str | None
+    ) -> set[Checker | None]:
+        """Empty if Playwright knows of no such request."""
+        in_use = {checker for c in self._browser.contexts for checker in _checkers_in(c)}
+        if len(in_use) == 1:
+            return in_use
+        requests = await self._announced(session, held["url"])
+        if len(requests) == 1 and held["method"] != "OPTIONS":  # a preflight has no event
+            self._sent.update(requests)
+        owners = await _narrowed([self._owner(request) for request in requests], frame_id)
+        return {checker for owner in owners for checker in _checkers_in(owner)}
 
-    async def hears_of(self, session: Any, url: str) -> bool:
+    async def _announced(self, session: Any, url: str) -> list[Any]:
         """A page's event can come after the browser's, and for some requests there is none."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             await resolved(session.send("Browser.getVersion"))  # the sync API reads events now
-            if self._owners(url):
-                return True
+            if requests := [r for r in self._requests_for(url) if r not in self._sent]:
+                return requests
             await resolved((asyncio.sleep if is_async(session) else time.sleep)(_PAUSE_SECONDS))
-        return False
+        return []
 
-    def _owners(self, url: str) -> list[Any]:
-        owners = []
-        for request, context in list(self._under_way.items()):
-            if ungated(request, "url") == url:
-                try:
-                    owners.append(request.frame)
-                except Error:  # a popup's first request comes before its frame
-                    owners.append(context)
-        return owners
+    def _requests_for(self, url: str) -> list[Any]:
+        return [request for request in list(self._under_way) if ungated(request, "url") == url]
+
+    def _owner(self, request: Any) -> Any:
+        try:
+            return request.frame
+        except Error:  # a popup's first request comes before its frame; a service worker has none
+            return self._under_way[request]
+
+
+def _checkers_in(owner: Any) -> set[Checker | None]:
+    """What a context sends may have come from any of its pages."""
+    return {checker_for(part) for part in (owner, *getattr(owner, "pages", ()))}
+
+
+async def _narrowed(owners: list[Any], frame_id: str | None) -> list[Any]:
+    """`frame_id` is a document's: asking about any other could wait for the request itself."""
+    if frame_id and len(set(map(checker_for, owners))) > 1:
+        for owner in owners:
+            if await _target_id(owner) == frame_id:
+                return [owner]
+    return owners
 
 
 async def _target_id(owner: Any) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.playwright import load_hook, read_gate, scope
 from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.playwright.credentials import check_credentials
 from browsesafe_guard.playwright.either_api import run_now
 
 
@@ -21,6 +22,8 @@ class _Lifetime:
 
     async def _start(self) -> None:
         read_gate.install()
+        for context in getattr(self._owner, "contexts", [self._owner]):
+            check_credentials(self._checker.guard, scope.options_of(context).get("httpCredentials"))
         scope.register(self._checker)
         self._owner.on(self._end_event, self._on_end)
         self._is_on = True

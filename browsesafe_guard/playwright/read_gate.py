@@ -11,7 +11,7 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.playwright import fetching, reads, typed, wrappers
+from browsesafe_guard.playwright import credentials, fetching, reads, typed, wrappers
 from browsesafe_guard.playwright.reads import any_value
 from browsesafe_guard.playwright.scope import UNSUPPORTED
 
@@ -32,7 +32,7 @@ CANNOT_BE_GATED = {"CDPSession": "detach on once send", "Browser": "stop_tracing
 
 # Route handlers get only gated objects, and Playwright matches them by identity.
 _KEEP_THEIR_HANDLERS = ("route", "route_web_socket", "unroute", "remove_listener")
-_SENDING = fetching.GATES | typed.GATES
+_SENDING = credentials.GATES | fetching.GATES | typed.GATES
 _SHOWN_AS_TEXT = ("__repr__", "__str__")
 _HAVE_NO_OWNER = ("Playwright", "APIRequest", "BrowserType", "Selectors", "Disposable")
 
@@ -75,6 +75,8 @@ def _install_on(owner: type, *, is_sync: bool) -> None:
         elif is_sync or inspect.iscoroutinefunction(function):
             gate = _SENDING.get(f"{owner.__name__}.{name}") or reads.GATES.get(name, any_value)
             wrapper = wrappers.raising(function, gate)
+            if (owner.__name__, name) == ("BrowserContext", "set_extra_http_headers"):
+                wrapper = credentials.remembering_headers(wrapper)
         else:
             wrapper = wrappers.substituting(function)
         if name.startswith("expect_"):

@@ -10,6 +10,7 @@ from typing import Any
 from browsesafe_guard.outbound.rules import Outgoing
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.owners import Owners
+from browsesafe_guard.playwright.payloads import decompressed
 from browsesafe_guard.playwright.refusals import decide_outgoing
 from browsesafe_guard.verdict import Verdict
 
@@ -17,20 +18,16 @@ from browsesafe_guard.verdict import Verdict
 async def check_request(
     session: Any, event: dict[str, Any], checkers: Iterable[Checker], owners: Owners
 ) -> Verdict[Any] | None:
-    checkers, is_load = list(checkers), event["resourceType"] == "Document"
-    outgoing = _outgoing(event["request"], any(c.trail.has_secret_file for c in checkers))
-    objecting = [checker for checker in checkers if await _objects(checker, outgoing)]
+    request, is_load = event["request"], event["resourceType"] == "Document"
+    objecting = [checker for checker in list(checkers) if await _objects(checker, request)]
     if not objecting:  # so it does not matter whose it is
         return None
-    checker: Checker | None
-    if len(in_use := owners.checkers_in_use()) == 1:
-        [checker] = in_use
-    elif await owners.hears_of(session, outgoing.url):
-        checker = await owners.checker_waiting_for(outgoing.url, is_load and event["frameId"])
-    else:  # not knowing whose it is must not mean that it is nobody's
-        checker = objecting[0]
+    possible = await owners.possible_senders(session, request, is_load and event["frameId"])
+    # Not knowing whose it is must not mean that it is nobody's.
+    checker = next((c for c in objecting if c in possible or not possible), None)
     if checker is None:
         return None
+    outgoing = _outgoing(checker, request)
     if event["resourceType"] == "Other" and outgoing.url.split("/", 3)[3:] == ["favicon.ico"]:
         return _refuse_quietly(checker, outgoing)
     verdict = await decide_outgoing(checker, outgoing, is_by_page=not is_load, is_load=is_load)
@@ -39,9 +36,9 @@ async def check_request(
     return verdict
 
 
-async def _objects(checker: Checker, outgoing: Outgoing) -> bool:
+async def _objects(checker: Checker, request: dict[str, Any]) -> bool:
     def objection() -> object:
-        return checker.guard._outbound.objection(outgoing, checker.trail.flagged)
+        return checker.guard._outbound.objection(_outgoing(checker, request), checker.trail.flagged)
 
     return checker.watches_requests and bool(await checker.work(objection))
 
@@ -52,11 +49,13 @@ def _refuse_quietly(checker: Checker, outgoing: Outgoing) -> Verdict[Any] | None
     return decided and decided.verdict
 
 
-def _outgoing(request: dict[str, Any], suspects_files: bool) -> Outgoing:
+def _outgoing(checker: Checker, request: dict[str, Any]) -> Outgoing:
     pieces = [entry.get("bytes") for entry in request.get("postDataEntries", ())]
     body = b"".join(base64.b64decode(piece) for piece in pieces if piece)
-    # The browser does not show a file or a stream, but it is data all the same.
-    is_partial = request.get("hasPostData", False) and (None in pieces or not pieces)
-    unread = "it may hold a file with a secret" if is_partial and suspects_files else None
-    headers = list(request["headers"].items())
-    return Outgoing(request["url"], request["method"], headers, body + b" " * is_partial, unread)
+    outgoing = Outgoing(request["url"], request["method"], list(request["headers"].items()), body)
+    if not request.get("hasPostData") or (pieces and None not in pieces):
+        return decompressed(checker.guard, outgoing)
+    # The browser shows no file or stream. Files were checked when they were put into the page.
+    if checker.trail.has_files and not checker.trail.has_secret_file:
+        return outgoing._replace(body=body + b" ")
+    return outgoing._replace(unread="it is a stream, or may hold a file with a secret")

@@ -22,7 +22,7 @@ def _as_list(written: Any) -> Any:
     """A list that was left blank must not turn into "anywhere"."""
     if written is None:
         raise ValueError("list what is allowed, or write [] for nothing")
-    return [written] if isinstance(written, str) else written
+    return [written] if isinstance(written, str | dict) else written
 
 
 def _checked_origin(written: str) -> str:
@@ -60,7 +60,7 @@ class Outbound(Settings):
     """With those of `send`, the only hosts that any request may go to."""
     send: Annotated[tuple[Host, ...] | None, _Listed] = None
     """The only hosts that may get a body, a message or typed text."""
-    secrets: Annotated[tuple[Secret, ...], OrEmpty] = ()
+    secrets: Annotated[tuple[Secret, ...], _Listed, OrEmpty] = ()
     refuse_flagged: StrictBool = False
     """After a warning or redaction, refuse what only the flagged passage named."""
     enforce: StrictBool | None = None

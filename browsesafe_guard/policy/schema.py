@@ -26,6 +26,7 @@ from browsesafe_guard.verdict import Action
 
 PRESETS = ("balanced", "strict", "tolerant", "monitor")
 
+_OrUnset = BeforeValidator(lambda value: {} if value is None else value)
 PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
 
 
@@ -202,7 +203,7 @@ class Policy(Settings):
     rules: Annotated[tuple[Rule, ...], OrEmpty] = ()
     """In order: the first that matches wins."""
     exceptions: Annotated[tuple[Excepted, ...], OrEmpty] = ()
-    outbound: Outbound = Outbound()
+    outbound: Annotated[Outbound, _OrUnset] = Outbound()
     audit: Audit = Audit()
     proxy: Proxy = Proxy()
 
@@ -212,6 +213,8 @@ class Policy(Settings):
         if not isinstance(written, dict) or str(written.get("extends")).lower() not in PRESETS:
             return written
         preset = load_policy(written["extends"]).model_dump(exclude_unset=True, exclude={"version"})
+        if written.get("outbound") is None:  # left blank, it takes nothing from the preset
+            written = {key: value for key, value in written.items() if key != "outbound"}
         merged = preset | written
         for key in ("thresholds", "outbound"):
             if isinstance(written.get(key), dict):
