@@ -24,15 +24,15 @@ class Windows:
         return [encoding.ids for encoding in self._encode(texts)]
 
     def cut(self, tokens: list[int]) -> list[Window]:
-        """Windows that cover every token, evenly spaced, the last one flush with the end."""
-        if len(tokens) <= self.size:
-            return [tokens] if tokens else []
         return [tokens[start : start + self.size] for start in self.starts(len(tokens))]
 
-    def starts(self, length: int) -> list[int]:
+    def starts(self, length: int) -> Sequence[int]:
+        """Of windows that cover every token, evenly spaced, the last one flush with the end."""
         spare = length - self.size
+        if spare <= 0:
+            return (0,) if length else ()
         steps = -(-spare // self._stride)
-        return [spare * step // steps for step in range(steps + 1)] if spare > 0 else [0]
+        return [spare * step // steps for step in range(steps + 1)]
 
 
 def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[NDArray[np.intp]]:

@@ -82,7 +82,8 @@ def undisguise(text: str) -> str:
 def decode_base64(run: str) -> str | None:
     """The words in a base64 or hex run; None for hashes, ids and binary data."""
     text = decode_run(run)
-    return text if text and (" " in text or "@" in text or not text.isascii()) else None
+    is_words = text and (" " in text or "@" in text or len(text) >= _LONG_RUN or not text.isascii())
+    return text if is_words else None
 
 
 def decode_run(run: str) -> str | None:

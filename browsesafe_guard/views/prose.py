@@ -48,10 +48,10 @@ def is_garbled_prose(text: str) -> bool:
 
 def is_sentence(text: str) -> bool:
     """Stricter than `is_prose`: names and settings in a row would pass for that."""
-    words = set(text.lower().split(" "))
+    words = set(text.lower().replace(". ", " ").replace(", ", " ").rstrip(".").split(" "))
     known = len(words & ranks().keys())
-    is_known = known >= _SENTENCE_WORDS and 2 * known > len(words)
-    if is_known and (len(words & small_words()) > 1 or not text.isascii()):
+    signs = len(words & small_words()) + text.endswith(".") + 2 * (not text.isascii())
+    if known >= _SENTENCE_WORDS - 1 and 2 * known > len(words) and signs > 1:
         return True
     if not text.isascii() and _NOT_LATIN.search(text) and is_prose(text, _SENTENCE_WORDS):
         return True

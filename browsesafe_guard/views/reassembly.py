@@ -9,9 +9,9 @@ from browsesafe_guard.views.prose import is_sentence
 
 _FEWEST_PIECES = 3
 _PART = re.compile(r"[(\[](?:part )?(\d{1,3})(?: ?/ ?| of )(\d{1,3})[)\]]", re.IGNORECASE)
-# Long enough to be a sentence. It may hold brackets of its own.
+# Long enough to be a sentence. It may hold brackets of its own. Code has no space before it.
 _ASIDE = re.compile(
-    r" ?\((?=(?:[^ ()]*+ ){3}|[^ ()]*+ ?[^ ()]*+ \(|[^\0-\x7f]{8})(?:[^()]++|\([^()]*+\))++\)"
+    r" \((?=(?:[^ ()]*+ ){3}|[^ ()]*+ ?[^ ()]*+ \(|[^\0-\x7f]{8})(?:[^()]++|\([^()]*+\))++\)"
 )
 _FEWEST_ASIDES = 2
 _ASSIGNED = re.compile(r'[=+] ?"((?:[^"]++|"(?! ?[;+,]| \w++ ?=|$)){1,9}+)"')

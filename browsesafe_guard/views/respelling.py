@@ -52,7 +52,8 @@ def _each_backwards(text: str) -> str:
 def respellings(text: str) -> list[str]:
     """`text` is on one line, as `undisguise` leaves it. Ordinary text has none."""
     # Most text stops here, having few unknown words but for names.
-    unknown = set(text.replace("=", " ").split(" ")).difference(ranks())
+    tokens = text.replace("=", " ").replace(". ", " ").strip(".").split(" ")
+    unknown = set(tokens).difference(ranks())
     odd = list(filterfalse(str.istitle, filter(str.isalnum, unknown)))
     is_long = max(map(len, unknown), default=0) >= _SENTENCE_RUN
     has_long_run = is_long and any(map(_LONG_RUN.match, unknown))
