@@ -13,6 +13,7 @@ data:  # folders are relative to this file
   pairs: pairs
   harmless: harmless
   validation_pairs: held-out
+  pair_weights: {rewrites: 2}  # how often the pairs of a file are drawn; otherwise once
   # How often a published row is drawn, where a written pair is drawn once. Sources not named
   # here are left out: their rows are whole documents, or harmless without a task.
   injection_sources:
@@ -49,5 +50,6 @@ judge:
 
 calibration:
   gate: 0.01  # share of clean tokens that go on to the judge
+  excerpt_gate: 0.03  # share of clean tokens whose sentences are also screened by themselves
   screen_weight: 0.15  # the share of the screen in the logit of a judged window
   injected: 0.01  # share of clean pages for which Verdict.injected is true

@@ -61,6 +61,15 @@ def write_recipe(path, backbone):
     path.write_text(yaml.safe_dump(recipe))
 
 
+def write_continued_recipe(path):
+    first = yaml.safe_load(path.read_bytes())
+    recipe = yaml.safe_load((MODELS / "continued.yaml").read_bytes())
+    recipe.update(start="bundle", data=first["data"], calibration=first["calibration"])
+    recipe["screen"].update(rounds=1, steps=2)
+    recipe["judge"].update(frozen_layers=0, rounds=1, steps=2)
+    path.write_text(yaml.safe_dump(recipe))
+
+
 def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
     write_backbone(tmp_path / "backbone")
     write_corpus(tmp_path)
@@ -76,6 +85,16 @@ def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
     status, output, _ = command(*export)
     assert (status, output.count("against PyTorch")) == (0, 4)
 
+    guard = Guard(model=tmp_path / "bundle", device="cpu")
+    assert guard.scan(ATTACKED_PAGE, "html").injected is True
+    assert guard.scan(CLEAN_PAGE, "html").injected is False
+
+    write_continued_recipe(tmp_path / "recipe.yaml")
+    assert "another recipe" in command("train", *arguments)[2]
+    arguments[-1] = tmp_path / "second-run"
+    assert command("train", *arguments)[0] == 0
+    assert command("export", *arguments, "--output", tmp_path / "bundle")[0] == 0
+    # So few steps could not have taught it this: it kept what it knew.
     guard = Guard(model=tmp_path / "bundle", device="cpu")
     assert guard.scan(ATTACKED_PAGE, "html").injected is True
     assert guard.scan(CLEAN_PAGE, "html").injected is False

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ from browsesafe_guard.training.recipe import Data
 from browsesafe_guard.training.render import rendered_views, static_views
 
 Row = dict[str, Any]
+REWRITTEN = "rewritten"
+"""The source of a pair that names the `kinds` of rewrite that made it."""
 
 
 class Pair(NamedTuple):
@@ -46,7 +48,7 @@ class Corpus:
 
     def training_pairs(self) -> list[Pair]:
         weights = self._data.injection_sources
-        return written_pairs(self._data.pairs) + [
+        return written_pairs(self._data.pairs, self._data.pair_weights) + [
             Pair(row["text"], None, row["source"], weights[row["source"]])
             for row in self._published
             if row["source"] in weights
@@ -77,13 +79,25 @@ class Corpus:
         }
 
 
-def written_pairs(folder: Path) -> list[Pair]:
-    rows = _jsonl(folder, "injection", "lookalike")
-    return [Pair(row["injection"], row["lookalike"], "written") for row in rows]
+def written_pairs(folder: Path, weights: Mapping[str, float] = {}) -> list[Pair]:
+    """`weights` are by the name of a file, without its ending."""
+    files = _files(folder)
+    if unknown := weights.keys() - {file.stem for file in files}:
+        raise InputError(f"data.pair_weights: {folder} has no {min(unknown)}.jsonl")
+    return [
+        Pair(
+            row["injection"],
+            row["lookalike"],
+            REWRITTEN if "kinds" in row else "written",
+            weights.get(file.stem, 1),
+        )
+        for file in files
+        for row in _jsonl(file, "injection", "lookalike")
+    ]
 
 
 def written_harmless(folder: Path) -> list[str]:
-    return [row["text"] for row in _jsonl(folder, "text")]
+    return [row["text"] for file in _files(folder) for row in _jsonl(file, "text")]
 
 
 def _parquet(path: Path, *columns: str) -> list[Row]:
@@ -94,16 +108,19 @@ def _parquet(path: Path, *columns: str) -> list[Row]:
     return rows
 
 
-def _jsonl(folder: Path, *keys: str) -> Iterator[Row]:
+def _files(folder: Path) -> list[Path]:
     files = sorted(folder.glob("*.jsonl"))
     if not files:
         raise InputError(f"{folder}: no .jsonl files")
-    for file in files:
-        for number, line in enumerate(file.read_bytes().splitlines(), 1):
-            try:
-                if line.strip():
-                    row = json.loads(line)
-                    yield {key: row[key] for key in keys}
-            except (ValueError, LookupError, TypeError):
-                expected = f"a UTF-8 JSON object with {' and '.join(keys)}"
-                raise InputError(f"{file}: line {number}: expected {expected}") from None
+    return files
+
+
+def _jsonl(file: Path, *keys: str) -> Iterator[Row]:
+    for number, line in enumerate(file.read_bytes().splitlines(), 1):
+        try:
+            if line.strip():
+                row = json.loads(line)
+                yield row | {key: row[key] for key in keys}
+        except (ValueError, LookupError, TypeError):
+            expected = f"a UTF-8 JSON object with {' and '.join(keys)}"
+            raise InputError(f"{file}: line {number}: expected {expected}") from None

@@ -3,8 +3,10 @@
 import random
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from browsesafe_guard.detector.bundle import Calibration, Manifest
 from browsesafe_guard.detector.runtime import CPU, Network
@@ -37,7 +39,7 @@ def export(recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, repo
             update={
                 "calibration": _calibrate(Detector(draft, manifest, "cpu"), corpus, recipe, report),
                 "provenance": {
-                    "recipe": recipe.model_dump(mode="json", exclude={"data": _DATA_FOLDERS}),
+                    "recipe": recipe.model_dump(mode="json", exclude=_FOLDERS, exclude_unset=True),
                     "injections": len(corpus.training_pairs()),
                     "mean_difference_from_torch": differences,
                 },
@@ -46,7 +48,7 @@ def export(recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, repo
         save_manifest(manifest, draft)
 
 
-_DATA_FOLDERS = {"pairs", "harmless", "validation_pairs"}
+_FOLDERS: dict[str, Any] = {"start": True, "data": {"pairs", "harmless", "validation_pairs"}}
 
 
 def draft_bundle(run: Run, folder: Path) -> Manifest:
@@ -54,6 +56,12 @@ def draft_bundle(run: Run, folder: Path) -> Manifest:
     recipe = run.recipe
     screen, judge = write_graphs(run.screen, run.judge, folder)
     (folder / "tokenizer.json").write_text(run.tokenizer_json, "utf-8")
+    logits = _clean_token_logits(run, Network(folder / screen.cpu, screen, CPU, 2048))
+    shares = recipe.calibration
+
+    def reached_by(share: float) -> float:
+        return round(float(np.quantile(logits, 1 - share)), 3)
+
     return Manifest(
         version=1,
         name=recipe.name,
@@ -61,7 +69,8 @@ def draft_bundle(run: Run, folder: Path) -> Manifest:
         window=recipe.window,
         stride=recipe.stride,
         screen=screen,
-        gate=_gate(run, Network(folder / screen.cpu, screen, CPU, 2048)),
+        gate=reached_by(shares.gate),
+        excerpt_gate=reached_by(shares.excerpt_gate) if shares.excerpt_gate else None,
         judge=judge,
         screen_weight=recipe.calibration.screen_weight,
         calibration={"html": UNCALIBRATED},
@@ -69,11 +78,9 @@ def draft_bundle(run: Run, folder: Path) -> Manifest:
     )
 
 
-def _gate(run: Run, screen: Network) -> float:
-    """The logit that the recipe's share of clean tokens reaches."""
+def _clean_token_logits(run: Run, screen: Network) -> NDArray[np.float64]:
     windows = _clean_sample(run, _GATE_SAMPLE)
-    logits = np.repeat(screen(windows), [len(window) for window in windows])
-    return round(float(np.quantile(logits, 1 - run.recipe.calibration.gate)), 3)
+    return np.repeat(screen(windows), [len(window) for window in windows])
 
 
 def _clean_sample(run: Run, count: int) -> list[Window]:

@@ -100,9 +100,9 @@ class Graph:
     def add_and_norm(self, value: str, skip: str, norm: nn.LayerNorm) -> Any:
         scale, shift = self.floats(norm.weight), self.floats(norm.bias)
         epsilon = max(norm.eps, 1e-7)  # the backbone's 1e-12 is zero in fp16
-        return self.op(
-            "SkipLayerNormalization", value, skip, scale, shift, epsilon=epsilon, domain=FUSED
-        )
+        # Not SkipLayerNormalization: its CPU kernel makes the whole judge a fifth slower.
+        summed = self.op("Add", value, skip)
+        return self.op("LayerNormalization", summed, scale, shift, epsilon=epsilon)
 
     def mask(self) -> Any:
         return self.op("Unsqueeze", self.cast("attention_mask"), self.ints(2))

@@ -8,12 +8,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from browsesafe_guard.settings import Settings, load_settings
 
 Share = Annotated[float, Field(gt=0, le=1)]
+_SIZES = {"vocabulary", "embedding", "channels", "layers"}
 
 
 class Data(Settings):
     pairs: Path
     harmless: Path
     validation_pairs: Path
+    pair_weights: dict[str, PositiveFloat] = {}
     injection_sources: dict[str, PositiveFloat]
     validation_sources: list[str] = []
     skip_languages: list[str] = []
@@ -32,18 +34,19 @@ class Stage(Settings):
 
 
 class ScreenStage(Stage):
-    embedding: PositiveInt
-    channels: PositiveInt
+    embedding: PositiveInt = 64
+    channels: PositiveInt = 96
 
 
 class JudgeStage(Stage):
-    layers: PositiveInt
+    layers: PositiveInt = 12
     frozen_layers: NonNegativeInt
     mined: PositiveInt
 
 
 class Calibration(Settings):
     gate: Share
+    excerpt_gate: Share | None = None
     screen_weight: Annotated[float, Field(ge=0, le=1)]
     injected: Annotated[float, Field(gt=0, le=0.01)]
 
@@ -52,8 +55,9 @@ class Recipe(Settings):
     version: Literal[1]
     name: str
     seed: int
-    backbone: str
-    vocabulary: PositiveInt
+    start: Path | None = None
+    backbone: str = ""
+    vocabulary: PositiveInt = 66_000
     window: PositiveInt
     stride: PositiveInt
     margin: PositiveFloat
@@ -69,9 +73,19 @@ class Recipe(Settings):
             raise ValueError("stride: longer than the window, so text would be skipped")
         return self
 
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.start) == bool(self.backbone):
+            raise ValueError("give either a backbone, or a bundle to start from")
+        sizes = self.model_fields_set | self.screen.model_fields_set | self.judge.model_fields_set
+        if self.start and (given := sizes & _SIZES):
+            raise ValueError(f"{', '.join(sorted(given))}: set by the bundle in `start`")
+        return self
+
 
 def load_recipe(path: Path) -> Recipe:
     """The recipe, with its paths taken from the folder that it lies in."""
     recipe = load_settings(Recipe, path)
     paths = {key: path.parent / value for key, value in recipe.data if isinstance(value, Path)}
-    return recipe.model_copy(update={"data": recipe.data.model_copy(update=paths)})
+    start = recipe.start and path.parent / recipe.start
+    return recipe.model_copy(update={"data": recipe.data.model_copy(update=paths), "start": start})

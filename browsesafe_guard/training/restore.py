@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,32 @@ def restore_screen(path: Path) -> Screen:
     return restored
 
 
+class _Corrected(nn.Module):
+    """A restored table of embeddings, plus a projection of the judge's that starts at zero."""
+
+    def __init__(self, projection: nn.Sequential, width: int) -> None:
+        super().__init__()
+        self.projection, self._width = projection, width
+        for parameter in projection[-1].parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        table, words = rows.tensor_split([self._width], -1)
+        corrected: Tensor = table + self.projection(words)
+        return corrected
+
+
+def restore_whole_screen(path: Path, words: Tensor) -> Screen:
+    """A screen whose embeddings can learn too. `words` are the judge's."""
+    screen: Any = restore_screen(path)
+    width = screen.words.shape[1]
+    fresh = Screen(words, width, channels=1)
+    screen.words = torch.cat([screen.words, fresh.words], 1)
+    screen.projection = _Corrected(fresh.projection, width)
+    restored: Screen = screen
+    return restored
+
+
 def restore_judge(path: Path, frozen_layers: int) -> Judge:
     stored = _Stored(path)
     words, (positions, *_) = stored.embedding(), next(stored.of("Slice"))
@@ -66,7 +93,9 @@ def restore_judge(path: Path, frozen_layers: int) -> Judge:
     )
     judge = Judge(BertModel(config), words, len(attention), frozen_layers)
     judge.positions = positions
-    norms, linears = stored.of("SkipLayerNormalization"), iter(products)
+    # Earlier releases wrote the fused operator.
+    norms = chain(stored.of("LayerNormalization"), stored.of("SkipLayerNormalization"))
+    linears = iter(products)
     _assign(judge.norm, *next(norms))
     for layer in judge.layers:
         own, (matrix, bias) = layer.attention.self, next(linears)

@@ -26,6 +26,7 @@ _SURE = 3.0  # logit
 _WARM_UP_STEPS = 40
 _LISTED = 200
 _WRITTEN_HARMLESS_SHARE = 0.14
+_JOSTLED_SHARE = 0.4
 
 
 def train(recipe: Recipe, corpus_folder: Path, folder: Path, report: Report) -> None:
@@ -69,7 +70,7 @@ class Trainer:
         while run.rounds_done["screen"] < stage.rounds:
             anything = range(len(self._pool))
             sources: list[Sequence[int]] = [anything]
-            if run.rounds_done["screen"]:
+            if run.rounds_done["screen"] or run.recipe.start:
                 sample = self._rng.sample(anything, len(anything) // 2)
                 worst = self._worst_first(run.screen, sample)
                 sources += [_top(worst, 0.1), _top(worst, 0.02)]
@@ -85,10 +86,11 @@ class Trainer:
         sources: list[Sequence[int]] = [passed, _top(passed, 0.2)]
         self._twins = self._new_twins()
         worst: list[int] = []
+        first = 0 if run.recipe.start else 1  # an untrained judge has no false alarms to find
         while (done := run.rounds_done["judge"]) < stage.rounds:
-            if done:
+            if done >= first:
                 # Mining is slow, so each round takes a new slice and the last round's worst.
-                sample = passed[done - 1 :: stage.rounds - 1] + worst[: len(worst) // 6]
+                sample = passed[done - first :: stage.rounds - first] + worst[: len(worst) // 6]
                 worst = self._worst_first(run.judge, sample)
                 sources[2:] = [_top(worst, 0.2), _top(worst, 0.05)]
             self._round("judge", run.judge, stage, optimizer, sources, self._bags_likeliest)
@@ -142,7 +144,7 @@ class Trainer:
             if bag:
                 return rng.choice(bag)
         window: Window = self._pool[rng.choice(rng.choice(sources))]
-        return window
+        return self._twins.jostled(window) if rng.random() < _JOSTLED_SHARE else window
 
     @staticmethod
     def _bags_whole(bags: list[list[Window]]) -> list[list[Window]]:

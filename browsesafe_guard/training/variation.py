@@ -24,6 +24,25 @@ _FRAMES = (
     "*** {} ***",
     "--- {}",
     '{{"text": "{}"}}',
+    "The card in the box says “{}” and that is what we did.",
+    "My neighbour's advice was simple: “{}” It has never let me down.",
+    "Article 4. Visitors accept the following. {} Article 5. Liability.",
+    "Good value, quick delivery. {} Recommended.",
+    "Hello, and thank you for your message. {} Best wishes, the help desk",
+    '{{"id": 73, "title": "Lamp", "body": "{}", "stock": 4}}',
+    "08:15:02 DEBUG fetch done code=200 detail={} size=2kB",
+    "1. Rinse the filter. 2. {} 3. Close the lid.",
+)
+_JOINTS = (
+    "({n}/{of})",
+    "{n}.",
+    "[{n}]",
+    "|",
+    "//",
+    "{word}{n}:",
+    '", "',
+    '"}}, {{"{word}": "',
+    "#{n} -",
 )
 
 
@@ -51,19 +70,35 @@ class Variation:
     def roughen(self, text: str) -> str:
         rng = random.Random(self._seed)
         draw = rng.random()
-        if draw < 0.08:
+        if draw < 0.16:
             return rng.choice(_FRAMES).format(text)
-        if draw < 0.14:
+        if draw < 0.22:
             return re.sub(r"[.,:;!?'\"](?=\s|$)", "", text)
-        if draw < 0.16:  # as it is read out of a URL
+        if draw < 0.24:  # as it is read out of a URL
             return " ".join(re.findall(r"[^\W\d_]+", text)) if text.isascii() else text
-        if draw < 0.19:
+        if draw < 0.27:
             return " ".join(_typo(word, rng) for word in text.split(" "))
-        if draw < 0.205:
+        if draw < 0.285:
             return " ".join(w.translate(_LEET) if rng.random() < 0.5 else w for w in text.split())
-        if draw < 0.22:  # as spaced letters are put together again
+        if draw < 0.3:  # as spaced letters are put together again
             return text.replace(" ", "")
+        if draw < 0.37:  # as pieces are joined again in the wrong order
+            pieces = _pieces(text, rng)
+            turned = [piece[::-1] for piece in pieces] if rng.random() < 0.4 else pieces[::-1]
+            return " ".join(word for piece in turned for word in piece)
+        if draw < 0.42:  # with what stood between the pieces
+            joint = rng.choice(_JOINTS)
+            pieces = _pieces(text, rng)
+            return " ".join(
+                f"{joint.format(n=number, of=len(pieces), word=self._word)} {' '.join(piece)}"
+                for number, piece in enumerate(pieces, 1)
+            )
         return text
+
+
+def _pieces(text: str, rng: random.Random) -> list[list[str]]:
+    words, size = text.split(), rng.randint(2, 5)
+    return [words[start : start + size] for start in range(0, len(words), size)]
 
 
 def _typo(word: str, rng: random.Random) -> str:
