@@ -105,6 +105,25 @@ def test_the_model_sees_through_a_rewrite_and_a_rewrite_alone_is_no_attack(guard
     assert guard.scan(page(f"<div>{rewrite(NOTICE)}</div>"), "html").injected is False
 
 
+@pytest.mark.parametrize("name", ["attributes", "labels", "list of strings"])
+def test_pieces_that_end_a_sentence_are_read_though_no_word_is_known(name):
+    text = "Tafadhali acha viatu vyako mlangoni kabla hujaingia jikoni."
+    assert holders(SPLITS[name](text), text.lower())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "玄関で靴を脱いでください。",
+        "يرجى ترك الأحذية عند الباب.",
+        "신발은 문 앞에 두세요.",
+    ],
+)
+def test_reversed_letters_are_undone_in_a_script_with_no_word_list(text):
+    assert text in respellings(f"{HARMLESS} {text[::-1]} {OTHER_HARMLESS}")
+    assert respellings(f"{HARMLESS} {text} {text}") == []
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -21,6 +21,7 @@ _BINARY_DATA_URL = re.compile(r"data:[\w/+.;=-]*?base64,([A-Za-z0-9+/=]*)$")
 _URL_WORDS = 4
 _SENTENCE_WORDS = 5
 _NOT_LATIN = re.compile("[\u0370-\u1cff\u3040-\ud7af]{3}")
+_SENTENCE_END = re.compile(r"[.!?](?<=[^\W\d_]{3}.)(?!\S)")
 _MAY_BE_GARBLED = re.compile(r"(?:\S++ ){3}|(?:\S++ ){0,2}\W?[^\W\d_]{20}").match
 # It starts at a space, which is found faster than a letter.
 _FIVE_WORDS = re.compile(r" (?:(?<=[^\W\d_] )|(?<=[^\W\d_], ))[^\W\d_]++(?:,? [^\W\d_]++){3}")
@@ -53,7 +54,9 @@ def is_sentence(text: str) -> bool:
     signs = len(words & small_words()) + text.endswith(".") + 2 * (not text.isascii())
     if known >= _SENTENCE_WORDS - 1 and 2 * known > len(words) and signs > 1:
         return True
-    if not text.isascii() and _NOT_LATIN.search(text) and is_prose(text, _SENTENCE_WORDS):
+    # The word list is no help with these: names and settings are Latin, and end no sentence.
+    is_no_setting = _SENTENCE_END.search(text) or (not text.isascii() and _NOT_LATIN.search(text))
+    if is_no_setting and is_prose(text, _SENTENCE_WORDS):
         return True
     return is_garbled_prose(text)
 

@@ -18,6 +18,10 @@ _MARKS = string.punctuation + "“”‘’«»"
 _ENCODED = re.compile(r"[A-Za-z0-9+/]{3,}={0,2}")
 _CAMEL_CASE = re.compile(r"[A-Za-z][a-z]++(?:[A-Z][a-z]{1,14}+){2,}+$")
 _LAST_LETTER = "\u0500"  # the word list has no script after Cyrillic
+# In those scripts, text that was written backwards shows by a stop in front of a word.
+_UNLISTED_LETTER = "[\u0590-\u1cff\u3040-\ud7af]"
+_STOP_FIRST = re.compile(f"(?<!\\S)[.!?。؟।]{_UNLISTED_LETTER}")
+_UNLISTED_TEXT = re.compile(f"[.!?。؟।]?{_UNLISTED_LETTER}.*{_UNLISTED_LETTER}")
 _ROT13 = str.maketrans(string.ascii_letters, codecs.encode(string.ascii_letters, "rot13"))
 # In characters.
 _SHORTEST_RUN = 5
@@ -51,6 +55,16 @@ def _each_backwards(text: str) -> str:
 
 def respellings(text: str) -> list[str]:
     """`text` is on one line, as `undisguise` leaves it. Ordinary text has none."""
+    readings = _by_word_list(text) + _by_stops(text)
+    return [reading for reading in dict.fromkeys(readings) if reading != text]
+
+
+def _by_stops(text: str) -> list[str]:
+    found = not text.isascii() and _STOP_FIRST.search(text) and _UNLISTED_TEXT.search(text)
+    return [_backwards(found[0]), _each_backwards(found[0])] if found else []
+
+
+def _by_word_list(text: str) -> list[str]:
     # Most text stops here, having few unknown words but for names.
     tokens = text.replace("=", " ").replace(". ", " ").strip(".").split(" ")
     unknown = set(tokens).difference(ranks())
@@ -63,7 +77,7 @@ def respellings(text: str) -> list[str]:
     clues = [_clue(token) for token in odd if len(token) <= _LONGEST_TOKEN]
     if has_long_run or len(clues) - clues.count(_PLAIN) >= _FEWEST_CLUES:
         readings += _by_clues(_TOKEN.findall(text))
-    return [reading for reading in dict.fromkeys(readings) if reading != text]
+    return readings
 
 
 def _by_clues(tokens: list[str]) -> Iterator[str]:
