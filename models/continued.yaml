@@ -34,7 +34,7 @@ screen:
 judge:
   frozen_layers: 3
   mined: 12000
-  rounds: 6
+  rounds: 5
   steps: 300
   twins: 12
   clean: 14
