@@ -12,7 +12,8 @@ if len(sys.argv) != 2:
     sys.exit(__doc__)
 
 with sync_playwright() as playwright:
-    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    chromium = shutil.which("chromium") or playwright.chromium.executable_path
+    browser = playwright.chromium.launch(executable_path=chromium)
     context = browser.new_context()
     protect(context)
 

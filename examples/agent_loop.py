@@ -67,7 +67,8 @@ def act(page: Page, name: str, arguments: str) -> str:
 
 def main(url: str, task: str) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        chromium = shutil.which("chromium") or playwright.chromium.executable_path
+        browser = playwright.chromium.launch(executable_path=chromium)
         context = browser.new_context()
         protect(context)
         page = context.new_page()
