@@ -36,7 +36,7 @@ outbound:
   send: ["*.b.test:8443"]
   secrets:
     - {{name: path, env: PATH, origins: ["https://a.test"]}}
-    - {{name: policy, file: new.yaml, origins: []}}
+    - {{name: token, file: token.txt, origins: []}}
   refuse_flagged: true
   enforce: true
 audit: {{excerpts: false, near_misses: 10%}}
@@ -48,6 +48,7 @@ proxy: {{exempt_hosts: [c.test], refuse: [font]}}
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("new.yaml").write_text(VERSION_1)
+    Path("token.txt").write_text("made-up-token")
 
 
 @pytest.fixture
