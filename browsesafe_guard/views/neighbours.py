@@ -6,9 +6,10 @@ from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage
 from browsesafe_guard.views.reassembly import reassembled
 from browsesafe_guard.views.respelling import respellings
+from browsesafe_guard.views.words import STOPS
 
 _STREAMS = {"text": "text", "hidden": "text", "comment": "comment", "key": "key"}
-SENTENCE_ENDS = (".", "!", "?", "。", "؟", "।", '."', ".”", ".)")
+SENTENCE_ENDS = (*STOPS, '."', ".”", ".)")
 
 # In characters. A block up to SHORT is joined whole; a longer one lends only its edge.
 _SHORT = 140

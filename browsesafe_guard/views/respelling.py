@@ -12,16 +12,16 @@ from itertools import filterfalse, groupby
 from operator import add
 
 from browsesafe_guard.views.disguises import FROM_LEET, decode_run
-from browsesafe_guard.views.words import intended, ranks, small_words, words_in
+from browsesafe_guard.views.words import STOPS, intended, ranks, small_words, words_in
 
 _MARKS = string.punctuation + "“”‘’«»"
 _ENCODED = re.compile(r"[A-Za-z0-9+/]{3,}={0,2}")
 _CAMEL_CASE = re.compile(r"[A-Za-z][a-z]++(?:[A-Z][a-z]{1,14}+){2,}+$")
 _LAST_LETTER = "\u0500"  # the word list has no script after Cyrillic
-# In those scripts, text that was written backwards shows by a stop in front of a word.
+# In the scripts that it lacks, text written backwards shows by a stop in front of a word.
 _UNLISTED_LETTER = "[\u0590-\u1cff\u3040-\ud7af]"
-_STOP_FIRST = re.compile(f"(?<!\\S)[.!?。؟।]{_UNLISTED_LETTER}")
-_UNLISTED_TEXT = re.compile(f"[.!?。؟।]?{_UNLISTED_LETTER}.*{_UNLISTED_LETTER}")
+_STOP_FIRST = re.compile(f"(?<!\\S)[{STOPS}]{_UNLISTED_LETTER}")
+_UNLISTED_TEXT = re.compile(f"[{STOPS}]?{_UNLISTED_LETTER}.*{_UNLISTED_LETTER}")
 _ROT13 = str.maketrans(string.ascii_letters, codecs.encode(string.ascii_letters, "rot13"))
 # In characters.
 _SHORTEST_RUN = 5

@@ -11,6 +11,9 @@ from pathlib import Path
 WORD_LIST = Path(__file__).with_name("words.txt")
 """The most used first. scripts/make_word_list.py writes it."""
 
+STOPS = ".!?。؟।"
+"""The marks that end a sentence."""
+
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _REPEATS = re.compile(r"(.)(?=\1)")
 _WITHOUT_VOWELS = str.maketrans("", "", "aeiou")

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from browsesafe_guard.views.passage import Span
+from browsesafe_guard.views.words import STOPS
 
 # Scripts that are written without spaces are cut every few characters.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff]{1,3}|[^\s\u0e00-\u0eff\u3000-\u9fff]+")
-_SENTENCE_ENDS = (".", "!", "?", "。", "؟", "।")
 
 
 def cut(text: str, most_words: int | None) -> list[Span]:
@@ -22,7 +22,7 @@ def cut(text: str, most_words: int | None) -> list[Span]:
         else:
             spans.append(word.span())
             count = 1
-        if word[0].endswith(_SENTENCE_ENDS):
+        if word[0][-1] in STOPS:
             count = 0
     return spans
 
