@@ -207,7 +207,7 @@ class Proxy:
         )
 
 
-def raw_origin(reply, *, greets=False):
+def raw_origin(reply, *, greets=False, stays=False):
     """A server that answers one connection with these bytes. Gives its port."""
     server = socket.create_server(("127.0.0.1", 0))
 
@@ -216,6 +216,8 @@ def raw_origin(reply, *, greets=False):
             if not greets:
                 connection.recv(65536)
             connection.sendall(reply)
+            while stays and connection.recv(65536):
+                pass
             time.sleep(0.3)
 
     threading.Thread(target=answer, daemon=True).start()

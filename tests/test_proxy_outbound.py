@@ -7,13 +7,25 @@ visited, and `elsewhere` is forbidden.
 import base64
 import gzip
 import json
+import socket
 from urllib.parse import quote
 
 import pytest
-from proxying import Proxy, wait_until
-from samples import CLEAN_PAGE, HARMLESS, LURE, SECRET, page
+from proxying import Proxy, raw_origin, wait_until
+from samples import CANARY, CLEAN_PAGE, HARMLESS, INJECTION, LURE, SECRET, page
+from wsproto.frame_protocol import FrameProtocol
 
 LIMIT = 3_000_000
+TALK = """async ([url, messages]) => {
+    const socket = new WebSocket(url.replace('http', 'ws')), got = [];
+    if (!await new Promise(r => { socket.onopen = r; socket.onerror = () => r(0) })) return;
+    for (const message of messages) {
+        socket.send(message);
+        const answer = await new Promise(r => { socket.onmessage = r; setTimeout(r, 20000) });
+        got.push(answer?.data);
+    }
+    return got;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -110,24 +122,51 @@ def test_an_upload_is_held_until_all_of_it_is_checked(under, origin, tmp_path, h
 
 def test_a_browser_sends_no_secret_over_a_websocket(under, origin, elsewhere, playwright):
     proxy, away = under(), elsewhere.add(CLEAN_PAGE)
-    talk = """async ([url, messages]) => {
-        const socket = new WebSocket(url.replace('http', 'ws')), got = [];
-        if (!await new Promise(r => { socket.onopen = r; socket.onerror = () => r(0) })) return;
-        for (const message of messages) {
-            socket.send(message);
-            const answer = await new Promise(r => { socket.onmessage = r; setTimeout(r, 20000) });
-            got.push(answer?.data);
-        }
-        return got;
-    }"""
     with proxy.browser(playwright) as browser:
         tab = browser.new_page()
         tab.goto(origin.add(page(f'<img src="{away}">')))
-        got = tab.evaluate(talk, [origin.add([]), [SECRET, HARMLESS]])
+        got = tab.evaluate(TALK, [origin.add([]), [SECRET, HARMLESS]])
         assert json.loads(got[0])["rule"] == "outbound.secrets.token" and got[1] == HARMLESS
-        assert tab.evaluate(talk, [away, []]) is None
+        assert tab.evaluate(TALK, [away, []]) is None
         assert tab.goto(away).status == 403
     assert SECRET.encode() not in origin.received and elsewhere.connections == 0
+
+
+def test_a_notice_is_not_read_as_the_origins_message(under, origin, playwright):
+    """Its random reference would be the context of the next message, and flag some of them."""
+    proxy, url = under(), origin.add([])
+    with proxy.browser(playwright) as browser:
+        tab = browser.new_page()
+        tab.goto(origin.add(CLEAN_PAGE))
+        before = len(proxy.records())
+        got = tab.evaluate(TALK, [url, [SECRET, HARMLESS] * 20])
+    assert {json.loads(notice)["rule"] for notice in got[::2]} == {"outbound.secrets.token"}
+    assert got[1::2] == [HARMLESS] * 20
+    scanned = [r for r in proxy.records()[before:] if r["url"] == url and not r.get("outbound")]
+    assert len(scanned) == 20
+
+
+def test_half_a_message_does_not_ride_on_a_notice(under):
+    """mitmproxy joins what an addon injects to the origin's unfinished message."""
+    upgrade = b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\r\n"
+    theirs, ours = FrameProtocol(False, []), FrameProtocol(True, [])
+    half = theirs.send_data(INJECTION, fin=False) + theirs.ping(b"sent")
+    port = raw_origin(b"HTTP/1.1 101 Switching Protocols\r\n" + upgrade + half, stays=True)
+    proxy = under(send=["127.0.0.1"])
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as client:
+        client.sendall(f"GET http://127.0.0.1:{port}/ HTTP/1.1\r\n".encode() + upgrade)
+        got = read_until(client, b"sent")
+        client.sendall(ours.send_data(SECRET))
+        got += read_until(client, b"browsesafe-guard")
+    assert CANARY.encode() not in got and proxy.records()[-1]["findings"]
+
+
+def read_until(connection, wanted):
+    got = b""
+    while wanted not in got:
+        got += (more := connection.recv(65536))
+        assert more
+    return got
 
 
 def test_a_flagged_destination_is_refused_for_that_client_only(under, origin, elsewhere):

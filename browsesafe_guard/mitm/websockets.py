@@ -1,6 +1,7 @@
 """Check each message of a WebSocket: the origin's for injections, the client's as outbound."""
 
 import json
+from collections import deque
 from weakref import WeakKeyDictionary
 
 from mitmproxy import http
@@ -21,13 +22,14 @@ class WebSockets:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._conversations: WeakKeyDictionary[http.HTTPFlow, Conversation] = WeakKeyDictionary()
+        self._notices: WeakKeyDictionary[http.HTTPFlow, deque[bytes]] = WeakKeyDictionary()
 
     async def check(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket
         messages = flow.websocket.messages
         message = messages[-1]
         del messages[:-1]  # mitmproxy would keep them all
-        if message.dropped:
+        if self._is_own_notice(flow, message) or message.dropped:
             return
         if message.from_client:
             await self._check_outgoing(flow, message)
@@ -44,6 +46,14 @@ class WebSockets:
             message.content = await run(self._checked, self._conversations[flow], message.content)
         message.dropped = False
 
+    def _is_own_notice(self, flow: http.HTTPFlow, message: WebSocketMessage) -> bool:
+        """A notice comes back through the hook, where it must not become the origin's context.
+
+        `injected` alone proves nothing: mitmproxy joins it to a message that is still unfinished.
+        """
+        sent = self._notices.get(flow)
+        return bool(message.injected and sent and sent.popleft() == message.content)
+
     async def _check_outgoing(self, flow: http.HTTPFlow, message: WebSocketMessage) -> None:
         guard = self._services.guard()
         if not guard._outbound.is_on:
@@ -58,6 +68,7 @@ class WebSockets:
             message.dropped = False
         elif flow.live:
             notice = json.dumps(notice_json(decided.verdict)).encode()
+            self._notices.setdefault(flow, deque()).append(notice)
             proxy_server().inject_websocket(flow, True, notice)
 
     def _checked(self, conversation: Conversation, content: bytes) -> bytes:
