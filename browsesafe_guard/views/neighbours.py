@@ -6,6 +6,7 @@ from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage
 from browsesafe_guard.views.reassembly import reassembled
 from browsesafe_guard.views.respelling import respellings
+from browsesafe_guard.views.word_order import reorderings
 from browsesafe_guard.views.words import STOPS
 
 _STREAMS = {"text": "text", "hidden": "text", "comment": "comment", "key": "key"}
@@ -22,7 +23,8 @@ LONGEST_BLOCK = 1500
 def with_neighbours(blocks: list[Passage]) -> list[Passage]:
     """The passages to score: the blocks, groups of them, and second readings of either."""
     passages = _grouped(blocks) + reassembled(blocks)
-    readings = {text: respellings(text) for text in {passage.text for passage in passages}}
+    texts = {passage.text for passage in passages}
+    readings = {text: respellings(text) + reorderings(text) for text in texts}
     return passages + [
         passage._replace(text=reading, joined=True)
         for passage in passages
