@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import random
 import string
 from urllib.parse import quote, quote_plus
 
@@ -17,6 +18,7 @@ from browsesafe_guard.outbound import secrets
 from browsesafe_guard.outbound.flagged import Flagged
 from browsesafe_guard.outbound.names import named_only_in
 from browsesafe_guard.outbound.rules import OutboundRules, Outgoing
+from browsesafe_guard.policy.decide import notice_page
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.tuning.writing import as_yaml, revised
@@ -260,3 +262,21 @@ def test_policy_check_warns_of_gaps(tmp_path, command):
     (tmp_path / "p.json").write_text(json.dumps({"version": 1, "outbound": outbound}))
     status, out, _ = command("policy", "check", tmp_path / "p.json")
     assert status == 0 and "without outbound.visit" in out and "is not set" in out
+
+
+@pytest.mark.parametrize(
+    "outgoing",
+    [
+        Outgoing("https://other.test/"),
+        Outgoing("https://docs.test/", "POST"),
+        Outgoing(f"https://docs.test/?k={SECRET}"),
+    ],
+    ids=["visit", "send", "secret"],
+)
+def test_the_model_lets_the_agent_read_a_refusal(guard, outgoing):
+    """In a browser the notice is a page like any other, and its reference is random."""
+    outbound = {"visit": ["docs.test"], "send": [], "secrets": [TOKEN]}
+    guard = guard._with_policy(Policy(version=1, outbound=outbound))
+    verdict, rng = guard._decide_outgoing(outgoing, Flagged()).verdict, random.Random(0)
+    pages = [notice_page(verdict).replace(verdict.id, rng.randbytes(8).hex()) for _ in range(100)]
+    assert {guard.scan(notice, "html").action for notice in pages} == {"allow"}

@@ -66,7 +66,7 @@ class OutboundRules:
     def objection(self, outgoing: Outgoing, flagged: Flagged) -> Objection | None:
         """The gravest one, since a person may be asked to approve it."""
         if secret := self.secret_in(outgoing):
-            why = "it holds a secret that may not go to this destination"
+            why = "it holds a secret that belongs to another site"
             return Objection(f"outbound.secrets.{secret.name}", why)
         if outgoing.unread and self.needs_body(outgoing):
             why = f"its body could not be checked for secrets: {outgoing.unread}"
