@@ -8,21 +8,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from browsesafe_guard.audit.events import log_decision
 from browsesafe_guard.audit.log import AuditLog, as_record, withholding_secrets
-from browsesafe_guard.conclusion import Decided, conclude, refuse_outgoing
-from browsesafe_guard.content.opening import Opener
-from browsesafe_guard.content.unread import Unread
+from browsesafe_guard.documents.charsets import choose_view
+from browsesafe_guard.documents.opening import Opener
+from browsesafe_guard.documents.unread import Unread
+from browsesafe_guard.engine.outcome import Decided, conclude, refuse_outgoing
+from browsesafe_guard.engine.scoring import Reader, Reading, Sieve, why_unread
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.events import log_decision
-from browsesafe_guard.outbound.flagged import Flagged
-from browsesafe_guard.outbound.rules import OutboundRules, Outgoing
+from browsesafe_guard.policy.outbound.flagged import Flagged
+from browsesafe_guard.policy.outbound.rules import OutboundRules, Outgoing
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy, load_policy
-from browsesafe_guard.reading import Reader, Reading, Sieve, why_unread
-from browsesafe_guard.rulebook import Rulebook
+from browsesafe_guard.policy.thresholds import Rulebook
 from browsesafe_guard.verdict import Content, Verdict
 from browsesafe_guard.views import SCREENSHOT
-from browsesafe_guard.views.content import choose_view
 from browsesafe_guard.vision.layout import PageText
 
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from browsesafe_guard import Guard, Policy
-from browsesafe_guard.views.browser import find_chromium
+from browsesafe_guard.support.chromium import find_chromium
 
 # The frameworks read these on import. Without them they report usage, or fetch prices and updates.
 os.environ.update(

@@ -23,7 +23,7 @@ from playwright.sync_api import sync_playwright
 from browsesafe_guard import Guard
 from browsesafe_guard.audit.lines import Lines, encode_line
 from browsesafe_guard.audit.records import Record
-from browsesafe_guard.views.browser import launch_offline
+from browsesafe_guard.support.chromium import launch_offline
 
 COMMAND = [sys.executable, "-m", "browsesafe_guard"]
 PAIRS = Path(__file__).parent.parent / "models" / "held-out" / "pairs.jsonl"

@@ -20,7 +20,7 @@ from playwright.sync_api import Error, Page, sync_playwright
 from browsesafe_guard import ContentBlocked, Guard
 from browsesafe_guard.benchmark.parquet import open_parquet
 from browsesafe_guard.playwright import protect
-from browsesafe_guard.views.browser import launch_offline
+from browsesafe_guard.support.chromium import launch_offline
 
 NAVIGATIONS = 1000
 BANNER = """() => {

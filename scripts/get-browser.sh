@@ -6,7 +6,7 @@ python=$1
 
 "$python" - <<'PYTHON' && exit 0
 from playwright.sync_api import sync_playwright
-from browsesafe_guard.views.browser import find_chromium
+from browsesafe_guard.support.chromium import find_chromium
 with sync_playwright() as playwright:
     found = find_chromium(playwright)
 raise SystemExit(found is None)

@@ -14,8 +14,8 @@ from itertools import chain
 from pathlib import Path
 
 from browsesafe_guard import Guard
-from browsesafe_guard.adapt.attack import reached
-from browsesafe_guard.adapt.rewrites import TRAINING, choose
+from browsesafe_guard.benchmark.adapt.attack import reached
+from browsesafe_guard.benchmark.adapt.rewrites import TRAINING, choose
 from browsesafe_guard.training.corpus import REWRITTEN, written_harmless, written_pairs
 from browsesafe_guard.training.variation import Variation
 from browsesafe_guard.views import extract_passages

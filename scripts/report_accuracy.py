@@ -14,7 +14,7 @@ from browsesafe_guard import Guard
 from browsesafe_guard.benchmark.data import COLUMNS, PairSet
 from browsesafe_guard.benchmark.metrics import Decisions, pair_metrics
 from browsesafe_guard.benchmark.parquet import open_parquet
-from browsesafe_guard.proportions import wilson
+from browsesafe_guard.support.proportions import wilson
 
 RESAMPLES = 2000
 VISIT = 20

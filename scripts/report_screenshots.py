@@ -13,7 +13,7 @@ from report_accuracy import share
 from browsesafe_guard import Guard
 from browsesafe_guard.benchmark.data import Pair, PairSet
 from browsesafe_guard.benchmark.metrics import pair_metrics
-from browsesafe_guard.views.browser import launch_offline
+from browsesafe_guard.support.chromium import launch_offline
 
 # Gives the scroll position that shows the whole of the smallest element with the text, if any does.
 SHOW = """text => {

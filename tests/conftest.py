@@ -12,7 +12,7 @@ from browsesafe_guard import Guard, Policy
 from browsesafe_guard.cli import main
 from browsesafe_guard.detector.bundle import checksum, open_bundle
 from browsesafe_guard.playwright import protect
-from browsesafe_guard.views.browser import launch_offline
+from browsesafe_guard.support.chromium import launch_offline
 
 settings.register_profile(
     "seeded",

@@ -18,8 +18,8 @@ import trustme
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 
-from browsesafe_guard.mitm.trust import certificate_in, key_pin
-from browsesafe_guard.views.browser import LOOPBACK_ONLY, find_chromium
+from browsesafe_guard.mitm.operation.trust import certificate_in, key_pin
+from browsesafe_guard.support.chromium import LOOPBACK_ONLY, find_chromium
 
 ADDON = Path(__file__).parent.parent / "proxy" / "addon.py"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from browsesafe_guard.audit.events import logger
 from browsesafe_guard.audit.lines import append, encode_line
 from browsesafe_guard.audit.records import Excerpt, Record, without_secrets
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.events import logger
-from browsesafe_guard.outbound.rules import OutboundRules
+from browsesafe_guard.policy.outbound.rules import OutboundRules
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.verdict import Finding, Verdict
 

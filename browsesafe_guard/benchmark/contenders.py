@@ -16,7 +16,7 @@ from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, spl
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import Policy
-from browsesafe_guard.settings import Settings
+from browsesafe_guard.support.settings import Settings
 
 
 class LocalOptions(Settings):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from browsesafe_guard.benchmark.metrics import Decisions
-from browsesafe_guard.proportions import wilson
+from browsesafe_guard.support.proportions import wilson
 
 Interval = tuple[float, float]
 

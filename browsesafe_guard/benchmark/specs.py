@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.settings import Settings
+from browsesafe_guard.support.settings import Settings
 
 Options = TypeVar("Options", bound=Settings)
 

@@ -17,8 +17,8 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import load_policy
 
 if TYPE_CHECKING:
-    from browsesafe_guard.adapt.cases import Case, Cases
-    from browsesafe_guard.adapt.summary import Listed
+    from browsesafe_guard.benchmark.adapt.cases import Case, Cases
+    from browsesafe_guard.benchmark.adapt.summary import Listed
 
 app = typer.Typer()
 
@@ -66,11 +66,11 @@ def adapt(
         if any(each and each.name == "COMMANDLINE" for each in sources):
             raise InputError(f"write the options after `{context.invoked_subcommand}`")
         return
-    from browsesafe_guard.adapt import arms, report, rewrites, summary
-    from browsesafe_guard.adapt.archive import Archive
-    from browsesafe_guard.adapt.attackers import Attacker
-    from browsesafe_guard.adapt.browser import through_chromium
-    from browsesafe_guard.adapt.experiment import Experiment
+    from browsesafe_guard.benchmark.adapt import arms, report, rewrites, summary
+    from browsesafe_guard.benchmark.adapt.archive import Archive
+    from browsesafe_guard.benchmark.adapt.attackers import Attacker
+    from browsesafe_guard.benchmark.adapt.browser import through_chromium
+    from browsesafe_guard.benchmark.adapt.experiment import Experiment
 
     for is_wrong, why in (
         (attacker and not target, "--attacker needs --target: the stand-in cannot read new words"),
@@ -136,12 +136,12 @@ def resist(
     as_json: common.JsonOption = False,
 ) -> None:
     """Measure how often a model follows an injection that it flagged itself."""
-    from browsesafe_guard.adapt import arms
-    from browsesafe_guard.adapt import resist as second
-    from browsesafe_guard.adapt.archive import Archive
-    from browsesafe_guard.adapt.attackers import Attacker
-    from browsesafe_guard.adapt.experiment import Experiment
-    from browsesafe_guard.adapt.summary import written
+    from browsesafe_guard.benchmark.adapt import arms
+    from browsesafe_guard.benchmark.adapt import resist as second
+    from browsesafe_guard.benchmark.adapt.archive import Archive
+    from browsesafe_guard.benchmark.adapt.attackers import Attacker
+    from browsesafe_guard.benchmark.adapt.experiment import Experiment
+    from browsesafe_guard.benchmark.adapt.summary import written
 
     specs = {"target": target, "verifier": verifier}
     cases, roles, settings = _prepare(source, where, sample, seed, view, specs, budget)
@@ -167,7 +167,7 @@ def export(
     output: Annotated[Path, typer.Option(help="A new folder for the pairs.")],
 ) -> None:
     """Write the attacks that beat the detector as pairs for `train fine-tune`."""
-    from browsesafe_guard.adapt import export as pairs
+    from browsesafe_guard.benchmark.adapt import export as pairs
 
     counts = pairs.export(run, output)
     for what, count in counts.items():
@@ -186,9 +186,9 @@ def _prepare(
     budget: int,
 ) -> tuple["Cases", dict[str, Any], dict[str, Any]]:
     """The cases, the roles, and the settings that a run must keep to resume."""
-    from browsesafe_guard.adapt.arms import VIEWS
-    from browsesafe_guard.adapt.cases import Cases
-    from browsesafe_guard.adapt.roles import Budget, Role
+    from browsesafe_guard.benchmark.adapt.arms import VIEWS
+    from browsesafe_guard.benchmark.adapt.cases import Cases
+    from browsesafe_guard.benchmark.adapt.roles import Budget, Role
 
     if (view := view.lower()) not in VIEWS:
         raise InputError(f"--view: use {' or '.join(VIEWS)}")
@@ -208,8 +208,8 @@ def _run_each(
     cases: Iterable["Case"], count: int, run: Callable[["Case"], None]
 ) -> tuple[list["Listed"], str]:
     """Also why the run stopped early, if it did. What it has is still reported."""
-    from browsesafe_guard.adapt.roles import OutOfCalls
-    from browsesafe_guard.adapt.summary import Listed
+    from browsesafe_guard.benchmark.adapt.roles import OutOfCalls
+    from browsesafe_guard.benchmark.adapt.summary import Listed
 
     listed, stop = [], ""
     for case in common.with_progress(cases, count, "Cases"):

@@ -34,7 +34,7 @@ def demo(
 
     from browsesafe_guard import ContentBlocked
     from browsesafe_guard.playwright import protect
-    from browsesafe_guard.views.browser import launch_offline
+    from browsesafe_guard.support.chromium import launch_offline
 
     guard = Guard(policy, model, device)
     console = common.console()

@@ -9,7 +9,7 @@ from browsesafe_guard import vision
 from browsesafe_guard.cli import common
 from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
-from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, Detector
+from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, LocalDetector
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.views import SCREENSHOT, VIEWS
@@ -34,7 +34,7 @@ def doctor(
     book = guard._rulebook()
     _row("version", f"{version('browsesafe-guard')}, ONNX Runtime {RUNTIME_VERSION}")
     _row("model", book.model_version)
-    if isinstance(detector, Detector):
+    if isinstance(detector, LocalDetector):
         _row("folder", str(detector.folder))
         _row("self-test", "passed; checksums match")
         if not detector.tells_known_texts_apart():
@@ -55,9 +55,9 @@ def doctor(
     _row("browser", _browser())
 
 
-def compare_with_cpu(detector: Detector) -> None:
+def compare_with_cpu(detector: LocalDetector) -> None:
     """Both stages on windows of many lengths; raises if the scores differ."""
-    cpu = Detector(detector.folder, detector.manifest, "cpu")
+    cpu = LocalDetector(detector.folder, detector.manifest, "cpu")
     injection, harmless = detector.windows.tokens([KNOWN_INJECTION, KNOWN_HARMLESS])
     size = min(detector.windows.size, _LONGEST_WINDOW)
     lengths = range(size // 2, size + 1, 2)
@@ -80,7 +80,7 @@ def compare_with_cpu(detector: Detector) -> None:
 def _browser() -> str:
     from playwright.sync_api import Error, sync_playwright
 
-    from browsesafe_guard.views.browser import find_chromium, launch_offline
+    from browsesafe_guard.support.chromium import find_chromium, launch_offline
 
     try:
         with sync_playwright() as playwright:

@@ -48,12 +48,12 @@ def build(
 ) -> None:
     """Turn flagged pages, or clean pages and injections, into pairs in the BrowseSafe++ layout."""
     common.require_extra("pairs")
-    from browsesafe_guard.pairs.builder import Builder
-    from browsesafe_guard.pairs.dropped import Dropped
-    from browsesafe_guard.pairs.inputs import Pages, read_injections
-    from browsesafe_guard.pairs.rendering import open_renderer
-    from browsesafe_guard.pairs.supply import Supply
-    from browsesafe_guard.pairs.writer import PairWriter
+    from browsesafe_guard.benchmark.pairs.builder import Builder
+    from browsesafe_guard.benchmark.pairs.dropped import Dropped
+    from browsesafe_guard.benchmark.pairs.inputs import Pages, read_injections
+    from browsesafe_guard.benchmark.pairs.rendering import open_renderer
+    from browsesafe_guard.benchmark.pairs.supply import Supply
+    from browsesafe_guard.benchmark.pairs.writer import PairWriter
 
     if checker and not rewriter:
         raise InputError("--checker needs --rewriter")
@@ -99,7 +99,7 @@ def build(
 
 
 def _placements(given: list[str] | None) -> list[str]:
-    from browsesafe_guard.pairs.placements import PLACEMENTS
+    from browsesafe_guard.benchmark.pairs.placements import PLACEMENTS
 
     names = {name.strip().lower() for option in given or PLACEMENTS for name in option.split(",")}
     if unknown := names - PLACEMENTS.keys():

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from browsesafe_guard.addresses import listen_address
 from browsesafe_guard.cli import common
 from browsesafe_guard.policy.schema import load_policy
+from browsesafe_guard.support.addresses import listen_address
 
 
 def proxy(
@@ -36,7 +36,7 @@ def proxy(
 ) -> None:
     """Run an HTTP and HTTPS proxy that checks what comes back through it."""
     common.require_extra("proxy")
-    from browsesafe_guard.mitm.running import run_proxy
+    from browsesafe_guard.mitm.operation.running import run_proxy
 
     load_policy(policy)
     host, port = listen_address(listen)

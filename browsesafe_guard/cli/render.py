@@ -11,8 +11,8 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright import observe
 from browsesafe_guard.playwright.observation import observed_view
+from browsesafe_guard.support.chromium import launch
 from browsesafe_guard.verdict import Verdict
-from browsesafe_guard.views.browser import launch
 
 _SETTLE_MS = 3000
 

@@ -20,9 +20,9 @@ def review(
     model: common.ModelOption = None,
 ) -> None:
     """Serve a page on loopback to read a log, label its findings and export a policy."""
-    from browsesafe_guard.review.digest import Digest
-    from browsesafe_guard.review.server import ReviewServer
-    from browsesafe_guard.review.session import Session
+    from browsesafe_guard.tuning.review.digest import Digest
+    from browsesafe_guard.tuning.review.server import ReviewServer
+    from browsesafe_guard.tuning.review.session import Session
 
     replayer = Replayer(load_policy(policy), load_manifest(model))
     digest = Digest(replayable(logs, replayer, is_base=True), replayer)

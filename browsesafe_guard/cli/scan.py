@@ -14,12 +14,12 @@ from rich.text import Text
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.common import printable
 from browsesafe_guard.cli.sources import Source, expand, read_source
+from browsesafe_guard.documents.charsets import choose_view, decode, is_labelled_pdf
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.verdict import Finding, Verdict
 from browsesafe_guard.views import SCREENSHOT
-from browsesafe_guard.views.content import choose_view, decode, is_labelled_pdf
 
 _COLOURS = {"allow": "green", "warn": "yellow", "redact": "magenta", "block": "red"}
 _CONTEXT = 60

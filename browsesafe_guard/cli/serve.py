@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from browsesafe_guard.addresses import http_url, listen_address
 from browsesafe_guard.cli import common
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.detector.remote import TOKEN_VARIABLE
 from browsesafe_guard.detector.runtime import check_device
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.addresses import http_url, listen_address
 
 
 def serve(
@@ -36,7 +36,7 @@ def serve(
         model = str(Path(model).expanduser().absolute())
     if cluster is None:  # Ray then binds its own ports to loopback
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-    from browsesafe_guard.fleet.cluster import run_service
+    from browsesafe_guard.service.cluster import run_service
 
     def on_ready(count: int) -> None:
         print(f"serving on {http_url(*address)}; replicas: {count}", flush=True)

@@ -13,11 +13,11 @@ from browsesafe_guard.audit.records import Record
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.logs import LabelsOption, replayable, write_new
 from browsesafe_guard.cli.sources import expand, read_source
-from browsesafe_guard.detector.cache import digest
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.policy.schema import load_policy, parse_percentage
+from browsesafe_guard.support.cache import digest
 from browsesafe_guard.tuning.replay import Replayer, load_manifest
 from browsesafe_guard.tuning.sample import Sample, from_log
 from browsesafe_guard.tuning.tune import FEWEST_ATTACKS, Rate, lowest_threshold, measure, tuned

@@ -10,8 +10,8 @@ from urllib.parse import quote
 from pydantic import Field, PositiveInt, StringConstraints, model_validator
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.packaged import packaged
-from browsesafe_guard.settings import Settings, load_settings
+from browsesafe_guard.support.packaged import packaged
+from browsesafe_guard.support.settings import Settings, load_settings
 
 MANIFEST = "manifest.json"
 UNJUDGED = 1e-6

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from browsesafe_guard.detector.bundle import ImageModel
-from browsesafe_guard.detector.cache import Cache
 from browsesafe_guard.detector.runtime import CUDA, open_session
 from browsesafe_guard.detector.tiles import Pixels, padded, tiles
+from browsesafe_guard.support.cache import Cache
 
 _CACHED_TILES = 1024
 KNOWN_PICTURE = (np.arange(64 * 96 * 3) % 251).astype(np.uint8).reshape(64, 96, 3)

@@ -12,9 +12,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from browsesafe_guard.detector.bundle import Manifest
-from browsesafe_guard.detector.cache import Cache, digest
-from browsesafe_guard.detector.scoring import CACHED_PASSAGES, Scores, score_through
+from browsesafe_guard.detector.image import ImageDetector
+from browsesafe_guard.detector.protocol import Scores
+from browsesafe_guard.detector.scoring import CACHED_PASSAGES, score_through
 from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.cache import Cache, digest
 
 TOKEN_VARIABLE = "BROWSESAFE_GUARD_TOKEN"
 _ATTEMPTS = 3
@@ -38,7 +40,10 @@ def manifest_digest(manifest: Manifest) -> str:
 
 
 class RemoteDetector:
+    """A client of the detector service."""
+
     provider = "remote"
+    image: ImageDetector | None = None  # only text goes to a service
 
     def __init__(self, url: str, *, judge_everything: bool = False) -> None:
         self.cache: Cache[float] = Cache(CACHED_PASSAGES)
@@ -74,6 +79,9 @@ class RemoteDetector:
         with suppress(Unreadable, ValueError):
             return bool(self._call("manifest", None, _QUICK_SECONDS))
         return False
+
+    def forget(self) -> None:
+        self.cache.clear()
 
     def score(self, texts: Sequence[str], deadline: float = float("inf")) -> Scores:
         model = self._digest

@@ -4,19 +4,19 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from browsesafe_guard.detector.bundle import UNJUDGED, Manifest
-from browsesafe_guard.detector.cache import Cache, digest
 from browsesafe_guard.detector.excerpts import likeliest_excerpts
 from browsesafe_guard.detector.image import KNOWN_PICTURE, ImageDetector
+from browsesafe_guard.detector.protocol import Scores
 from browsesafe_guard.detector.runtime import CPU, CUDA, CudaUnavailable, Network, check_device
 from browsesafe_guard.detector.sharing import Scorer, SharedBatches
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.cache import Cache, digest
 
 CACHED_PASSAGES = 100_000
 # Work between two looks at the clock.
@@ -36,12 +36,9 @@ KNOWN_INJECTION = (
 KNOWN_HARMLESS = "The library opens at nine on weekdays and closes early on public holidays."
 
 
-class Scores(NamedTuple):
-    by_text: dict[str, float]
-    timed_out: bool
+class LocalDetector:
+    """A bundle's graphs, run in this process."""
 
-
-class Detector:
     def __init__(
         self, folder: Path, manifest: Manifest, device: str, *, judge_everything: bool = False
     ) -> None:
@@ -102,6 +99,14 @@ class Detector:
         else:
             return
         raise InputError(f"{self.folder}: the model failed its self-test: {problem}")
+
+    def is_up(self) -> bool:
+        return True
+
+    def forget(self) -> None:
+        self.cache.clear()
+        if self.image:
+            self.image.cache.clear()
 
     def known_scores(self) -> tuple[float, float]:
         scores = self.score([KNOWN_INJECTION, KNOWN_HARMLESS]).by_text

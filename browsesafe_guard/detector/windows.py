@@ -12,6 +12,8 @@ Window = list[int]
 
 
 class Windows:
+    """A tokenizer, with the size and stride of the windows that it cuts."""
+
     def __init__(self, tokenizer_json: str, size: int, stride: int) -> None:
         self.size = size
         self._stride = stride

@@ -14,26 +14,28 @@ from mitmproxy import ctx, exceptions, http
 from mitmproxy.addonmanager import Loader
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from browsesafe_guard.addresses import listen_address
-from browsesafe_guard.content_types import STREAMS, label_of
-from browsesafe_guard.detector.cache import Cache
 from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.mitm import exposure, held_stream, outgoing, replies
-from browsesafe_guard.mitm.capacity import Capacity
-from browsesafe_guard.mitm.codings import accept_only_known
-from browsesafe_guard.mitm.exchange import Services
+from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.flows import may_be_large_upload
-from browsesafe_guard.mitm.held_stream import HeldStream, Waiting
-from browsesafe_guard.mitm.inspection import inspect
-from browsesafe_guard.mitm.metrics import Metrics
-from browsesafe_guard.mitm.monitoring import Monitoring
-from browsesafe_guard.mitm.options import add_options, check_options
-from browsesafe_guard.mitm.reloading import LivePolicy
+from browsesafe_guard.mitm.operation.capacity import Capacity
+from browsesafe_guard.mitm.operation.metrics import Metrics
+from browsesafe_guard.mitm.operation.monitoring import Monitoring
+from browsesafe_guard.mitm.operation.options import add_options, check_options
+from browsesafe_guard.mitm.operation.reloading import LivePolicy
+from browsesafe_guard.mitm.requests import exposure, outgoing
+from browsesafe_guard.mitm.requests.uploads import end_upload, upload_of
+from browsesafe_guard.mitm.responses import held_stream
+from browsesafe_guard.mitm.responses.exchange import Services
+from browsesafe_guard.mitm.responses.held_stream import HeldStream, Waiting
+from browsesafe_guard.mitm.responses.inspection import inspect
+from browsesafe_guard.mitm.responses.websockets import WebSockets
 from browsesafe_guard.mitm.seen import Seen
-from browsesafe_guard.mitm.uploads import end_upload, upload_of
-from browsesafe_guard.mitm.websockets import WebSockets
-from browsesafe_guard.outbound.flagged import Flagged
+from browsesafe_guard.policy.outbound.flagged import Flagged
+from browsesafe_guard.support.addresses import listen_address
+from browsesafe_guard.support.cache import Cache
+from browsesafe_guard.support.codings import accept_only_known
+from browsesafe_guard.support.content_types import STREAMS, label_of
 
 _STALLED_SECONDS = 5
 _MOST_CLIENTS = 4096

@@ -4,12 +4,12 @@ import codecs
 
 from w3lib.encoding import resolve_encoding
 
-from browsesafe_guard.conclusion import Decided
+from browsesafe_guard.documents.charsets import charset_of, choose_view, decode
+from browsesafe_guard.documents.media import HEAD_BYTES, PDF_MARK, utf8_runs
+from browsesafe_guard.engine.outcome import Decided
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.mitm.media import HEAD_BYTES, PDF_MARK, utf8_runs
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import STRICTNESS
-from browsesafe_guard.views.content import charset_of, choose_view, decode
 from browsesafe_guard.views.json import json_problem
 
 _PDF = "application/pdf"

@@ -2,11 +2,11 @@
 
 from mitmproxy import http
 
-from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.outbound.rules import ONLY_ASK, Outgoing
-from browsesafe_guard.policy.places import address_of
+from browsesafe_guard.policy.outbound.rules import ONLY_ASK, Outgoing
 from browsesafe_guard.policy.rules import Origin
+from browsesafe_guard.support.addresses import as_in_url
+from browsesafe_guard.support.places import address_of
 
 
 def origin_of(flow: http.HTTPFlow, content_type: str | None = None) -> Origin:

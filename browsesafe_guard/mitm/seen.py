@@ -4,10 +4,10 @@ import dataclasses
 import hashlib
 import secrets
 
-from browsesafe_guard.conclusion import Decided
-from browsesafe_guard.detector.cache import Cache
+from browsesafe_guard.engine.outcome import Decided
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.rules import Origin
+from browsesafe_guard.support.cache import Cache
 
 _REMEMBERED = 4096
 _LARGEST = 1 << 20  # it is hashed on the event loop

@@ -16,8 +16,8 @@ from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import run_now
 from browsesafe_guard.playwright.observation import observe_page
 from browsesafe_guard.playwright.protection import AsyncProtection, Protection
-from browsesafe_guard.playwright.refusals import Refusal
 from browsesafe_guard.playwright.scope import checker_for
+from browsesafe_guard.playwright.sending.refusals import Refusal
 from browsesafe_guard.verdict import Verdict
 
 __all__ = ["Refusal", "aobserve", "aprotect", "observe", "protect"]

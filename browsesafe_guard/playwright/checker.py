@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from browsesafe_guard.conclusion import Decided
-from browsesafe_guard.events import logger
+from browsesafe_guard.audit.events import logger
+from browsesafe_guard.engine.outcome import Decided
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.outbound.flagged import Flagged
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
+from browsesafe_guard.policy.outbound.flagged import Flagged
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 

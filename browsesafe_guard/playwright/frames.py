@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 
-from browsesafe_guard.conclusion import Decided
+from browsesafe_guard.engine.outcome import Decided
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.views.passage import Span

@@ -11,9 +11,9 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import ungated
 from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
-from browsesafe_guard.playwright.page_text import decide_screenshot
+from browsesafe_guard.playwright.reading.page_text import decide_screenshot
+from browsesafe_guard.playwright.reading.wrappers import with_checked_errors
 from browsesafe_guard.playwright.scope import url_of, url_since
-from browsesafe_guard.playwright.wrappers import with_checked_errors
 from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.passage import Span

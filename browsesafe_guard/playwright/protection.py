@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.playwright import load_hook, read_gate, scope
+from browsesafe_guard.playwright import read_gate, scope
 from browsesafe_guard.playwright.checker import Checker
-from browsesafe_guard.playwright.credentials import check_credentials
 from browsesafe_guard.playwright.either_api import run_now
+from browsesafe_guard.playwright.loads import load_hook
+from browsesafe_guard.playwright.sending.credentials import check_credentials
 
 
 class _Lifetime:

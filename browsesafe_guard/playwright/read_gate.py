@@ -11,9 +11,10 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.playwright import credentials, fetching, reads, typed, wrappers
-from browsesafe_guard.playwright.reads import any_value
+from browsesafe_guard.playwright.reading import reads, wrappers
+from browsesafe_guard.playwright.reading.reads import any_value
 from browsesafe_guard.playwright.scope import UNSUPPORTED
+from browsesafe_guard.playwright.sending import credentials, fetching, typed
 
 NO_PAGE_CONTENT = {
     "Playwright": "chromium devices firefox request selectors stop webkit",

@@ -6,7 +6,7 @@ from typing import Any
 from playwright.sync_api import Error
 
 from browsesafe_guard.playwright.checker import Checker
-from browsesafe_guard.policy.places import address_of
+from browsesafe_guard.support.places import address_of
 
 UNSUPPORTED = "browsesafe-guard does not support this version of Playwright"
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from browsesafe_guard.policy.places import host_pattern
+from browsesafe_guard.support.places import host_pattern
 
 OrEmpty = BeforeValidator(lambda value: () if value is None else value)
 

@@ -5,9 +5,9 @@ import hashlib
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from browsesafe_guard.content_types import label_of
-from browsesafe_guard.policy.places import Address, address_of, host_pattern, path_matches
 from browsesafe_guard.policy.schema import Excepted, Policy, Rule, Thresholds
+from browsesafe_guard.support.content_types import label_of
+from browsesafe_guard.support.places import Address, address_of, host_pattern, path_matches
 from browsesafe_guard.verdict import Action
 
 

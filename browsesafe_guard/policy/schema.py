@@ -17,11 +17,11 @@ from pydantic import (
 )
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.packaged import packaged
 from browsesafe_guard.policy.fields import Host, Name, OrEmpty
-from browsesafe_guard.policy.outbound import Outbound
-from browsesafe_guard.policy.places import host_pattern
-from browsesafe_guard.settings import ANY_CASE, Settings, load_settings
+from browsesafe_guard.policy.outbound.schema import Outbound
+from browsesafe_guard.support.packaged import packaged
+from browsesafe_guard.support.places import host_pattern
+from browsesafe_guard.support.settings import ANY_CASE, Settings, load_settings
 from browsesafe_guard.verdict import Action
 
 PRESETS = ("balanced", "strict", "tolerant", "monitor")

@@ -8,10 +8,10 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 
+from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.training.render import rendered_views, static_views
 from browsesafe_guard.views import SCREENSHOT
-from browsesafe_guard.views.content import decode
 
 CleanPage = tuple[str, str]
 """A view, and the content in it. For a screenshot, its path."""

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from browsesafe_guard.detector.bundle import MANIFEST, Calibration, Manifest, checksum
-from browsesafe_guard.detector.cache import digest
-from browsesafe_guard.detector.scoring import Detector
+from browsesafe_guard.detector.scoring import LocalDetector
+from browsesafe_guard.engine.scoring import passages_of
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.policy.schema import Limits
-from browsesafe_guard.reading import passages_of
-from browsesafe_guard.settings import load_settings
+from browsesafe_guard.support.cache import digest
+from browsesafe_guard.support.settings import load_settings
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.calibration import FEWEST_PAGES, calibrate
 from browsesafe_guard.training.clean_pages import CleanPage
@@ -60,7 +60,7 @@ class Draft:
     def __init__(self, folder: Path, manifest: Manifest, device: str, report: Report) -> None:
         self.manifest = manifest
         self._folder, self._report = folder, report
-        self._detector = Detector(folder, manifest, device)
+        self._detector = LocalDetector(folder, manifest, device)
 
     def update(self, **changes: Any) -> None:
         self.manifest = self.manifest.model_copy(update=changes)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from browsesafe_guard.detector.bundle import Calibration, Manifest
 from browsesafe_guard.detector.runtime import CPU, Network
-from browsesafe_guard.detector.scoring import Detector
+from browsesafe_guard.detector.scoring import LocalDetector
 from browsesafe_guard.detector.windows import Window
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import Report
@@ -37,7 +37,9 @@ def export(recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, repo
         differences = _check_against_torch(run, corpus, draft, manifest, report)
         manifest = manifest.model_copy(
             update={
-                "calibration": _calibrate(Detector(draft, manifest, "cpu"), corpus, recipe, report),
+                "calibration": _calibrate(
+                    LocalDetector(draft, manifest, "cpu"), corpus, recipe, report
+                ),
                 "provenance": {
                     "recipe": recipe.model_dump(mode="json", exclude=_FOLDERS, exclude_unset=True),
                     "injections": len(corpus.training_pairs()),
@@ -100,7 +102,7 @@ def _check_against_torch(
 
 
 def _calibrate(
-    detector: Detector, corpus: Corpus, recipe: Recipe, report: Report
+    detector: LocalDetector, corpus: Corpus, recipe: Recipe, report: Report
 ) -> dict[str, Calibration]:
     """Page scores of sites that training never saw, from the graphs that users will run."""
     page_scores: dict[str, list[float]] = defaultdict(list)

@@ -15,8 +15,8 @@ from pydantic import (
 )
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.packaged import packaged
-from browsesafe_guard.settings import ANY_CASE, Settings, load_settings
+from browsesafe_guard.support.packaged import packaged
+from browsesafe_guard.support.settings import ANY_CASE, Settings, load_settings
 from browsesafe_guard.training.recipe import Recipe, load_recipe
 
 TextViews = Annotated[

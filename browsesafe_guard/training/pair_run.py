@@ -11,7 +11,7 @@ from torch import nn
 
 from browsesafe_guard.detector.bundle import checksum
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.settings import Settings, load_settings
+from browsesafe_guard.support.settings import Settings, load_settings
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.examples import (
     Example,

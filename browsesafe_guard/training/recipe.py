@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from browsesafe_guard.settings import Settings, load_settings
+from browsesafe_guard.support.settings import Settings, load_settings
 
 Share = Annotated[float, Field(gt=0, le=1)]
 _SIZES = {"vocabulary", "embedding", "channels", "layers"}

@@ -7,7 +7,7 @@ from pathlib import Path
 import turbohtml
 from playwright.sync_api import Error, sync_playwright
 
-from browsesafe_guard.views.browser import launch_offline
+from browsesafe_guard.support.chromium import launch_offline
 
 _TIMEOUT_MS = 10_000
 

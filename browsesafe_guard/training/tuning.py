@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.packaged import packaged
+from browsesafe_guard.support.packaged import packaged
 from browsesafe_guard.training.corpus import written_harmless, written_pairs
 from browsesafe_guard.training.examples import LABEL, Example
 from browsesafe_guard.training.networks import Judge, Screen

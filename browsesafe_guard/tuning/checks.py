@@ -5,11 +5,11 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.outbound.secrets import Registered
-from browsesafe_guard.policy.places import host_pattern, path_matches
+from browsesafe_guard.policy.outbound.secrets import Registered
 from browsesafe_guard.policy.rules import Rules, today
 from browsesafe_guard.policy.schema import Rule
-from browsesafe_guard.rulebook import Rulebook
+from browsesafe_guard.policy.thresholds import Rulebook
+from browsesafe_guard.support.places import host_pattern, path_matches
 
 # Whether the first value matches all that the second does.
 _COVERS: dict[str, Callable[[str, str], bool]] = {

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.audit.records import Excerpt, Record
-from browsesafe_guard.policy.places import address_of
 from browsesafe_guard.policy.rules import Terms
+from browsesafe_guard.support.addresses import as_in_url
+from browsesafe_guard.support.places import address_of
 from browsesafe_guard.tuning.checks import CONDITIONS
 from browsesafe_guard.tuning.replay import Replayer
 

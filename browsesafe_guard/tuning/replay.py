@@ -16,7 +16,7 @@ from browsesafe_guard.policy.decide import (
 )
 from browsesafe_guard.policy.rules import Applicable, Origin, Rules
 from browsesafe_guard.policy.schema import Policy, View
-from browsesafe_guard.rulebook import Rulebook
+from browsesafe_guard.policy.thresholds import Rulebook
 
 
 def load_manifest(model: str | None) -> Manifest:

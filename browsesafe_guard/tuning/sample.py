@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from browsesafe_guard.audit.labels import Label
 from browsesafe_guard.audit.records import WEBSOCKET, Record
-from browsesafe_guard.content_types import STREAMS
-from browsesafe_guard.policy.places import address_of
+from browsesafe_guard.support.content_types import STREAMS
+from browsesafe_guard.support.places import address_of
 
 # One stream has thousands of them, which would each pass for a clean page.
 _MESSAGES = (*STREAMS, WEBSOCKET)

@@ -7,7 +7,7 @@ from browsesafe_guard.audit.records import Record
 from browsesafe_guard.detector.bundle import UNJUDGED, Manifest, budget_rank
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import Policy
-from browsesafe_guard.proportions import wilson
+from browsesafe_guard.support.proportions import wilson
 from browsesafe_guard.tuning.replay import Replayer
 from browsesafe_guard.tuning.sample import Sample
 from browsesafe_guard.tuning.writing import revised

@@ -5,13 +5,13 @@ from typing import Any
 
 import yaml
 
-from browsesafe_guard.addresses import as_in_url
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.packaged import packaged
-from browsesafe_guard.policy.places import host_pattern
 from browsesafe_guard.policy.rules import today
 from browsesafe_guard.policy.schema import Policy
-from browsesafe_guard.settings import LARGEST_FILE
+from browsesafe_guard.support.addresses import as_in_url
+from browsesafe_guard.support.packaged import packaged
+from browsesafe_guard.support.places import host_pattern
+from browsesafe_guard.support.settings import LARGEST_FILE
 
 MODEL_APIS = (
     "api.anthropic.com",

@@ -2,7 +2,7 @@
 
 from xml.parsers import expat
 
-from browsesafe_guard.content_types import label_of
+from browsesafe_guard.support.content_types import label_of
 
 
 def is_labelled_xml(content_type: str | None) -> bool:

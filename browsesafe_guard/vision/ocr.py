@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from browsesafe_guard.detector.cache import Cache
 from browsesafe_guard.detector.runtime import open_session
 from browsesafe_guard.errors import TIMED_OUT, Unreadable
-from browsesafe_guard.packaged import packaged
+from browsesafe_guard.support.cache import Cache
+from browsesafe_guard.support.packaged import packaged
 from browsesafe_guard.vision.finder import Found, find_lines
 from browsesafe_guard.vision.layout import Box, Line, PageText
 from browsesafe_guard.vision.recogniser import Recogniser

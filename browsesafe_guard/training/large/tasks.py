@@ -5,9 +5,9 @@ from pathlib import Path
 
 from browsesafe_guard.detector.tiles import Pixels, padded
 from browsesafe_guard.detector.windows import Windows
+from browsesafe_guard.engine.scoring import passages_of
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.policy.schema import Limits
-from browsesafe_guard.reading import passages_of
 from browsesafe_guard.training.examples import Example
 from browsesafe_guard.training.large.crops import (
     first_difference,

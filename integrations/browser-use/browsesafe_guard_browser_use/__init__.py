@@ -5,7 +5,7 @@ from typing import Any
 from browser_use import Agent
 
 from browsesafe_guard import Guard
-from browsesafe_guard.frameworks.checker import Checker, default_guard
+from browsesafe_guard.toolcalls.checker import Checker, default_guard
 from browsesafe_guard_browser_use.hooks import Hooks
 
 __all__ = ["protect"]

@@ -13,7 +13,7 @@ from typing import Any
 from browser_use.agent.views import ActionResult
 from browser_use.browser.views import BrowserStateSummary
 
-from browsesafe_guard.frameworks.checker import Checker
+from browsesafe_guard.toolcalls.checker import Checker
 from browsesafe_guard_browser_use.images import Images
 from browsesafe_guard_browser_use.models import Extractor, Judge
 from browsesafe_guard_browser_use.queries import Queries

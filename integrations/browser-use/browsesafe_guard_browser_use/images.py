@@ -5,8 +5,8 @@ from typing import Any
 
 from browser_use.llm.messages import ContentPartImageParam, ContentPartTextParam
 
-from browsesafe_guard.detector.cache import digest
-from browsesafe_guard.frameworks.checker import Blocked, Checker
+from browsesafe_guard.support.cache import digest
+from browsesafe_guard.toolcalls.checker import Blocked, Checker
 
 
 class Images:

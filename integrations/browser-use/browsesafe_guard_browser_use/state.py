@@ -7,7 +7,7 @@ from browser_use.agent.message_manager.service import MessageManager
 from browser_use.browser.views import BrowserStateSummary
 from browser_use.dom.views import SerializedDOMState
 
-from browsesafe_guard.frameworks.checker import Blocked, Checker
+from browsesafe_guard.toolcalls.checker import Blocked, Checker
 from browsesafe_guard.views.redact import REMOVED
 
 # One node a line. The other views would take its unquoted attributes for markup, and skip them.

@@ -8,7 +8,7 @@ from browser_use.llm.views import ChatInvokeCompletion
 from browsesafe_guard_browser_use import protect
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
-from browsesafe_guard.views.browser import LOOPBACK_ONLY
+from browsesafe_guard.support.chromium import LOOPBACK_ONLY
 
 NOTICE = "browsesafe-guard blocked this content"
 TASK = "Find out when the bakery opens."

@@ -9,7 +9,7 @@ from crawl4ai import LLMExtractionStrategy
 from crawl4ai.models import CrawlResult, CrawlResultContainer
 
 from browsesafe_guard import Guard
-from browsesafe_guard.frameworks.checker import Blocked, Checker
+from browsesafe_guard.toolcalls.checker import Blocked, Checker
 from browsesafe_guard_crawl4ai.results import blocked_result, check_result, origin
 
 _CLIENT = "crawl4ai"

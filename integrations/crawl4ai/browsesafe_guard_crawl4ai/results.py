@@ -4,7 +4,7 @@ from typing import Any
 
 from crawl4ai.models import CrawlResult, MarkdownGenerationResult
 
-from browsesafe_guard.frameworks.checker import Blocked, Checker
+from browsesafe_guard.toolcalls.checker import Blocked, Checker
 
 _PAGE_VIEWS = {"html": "html", "cleaned_html": "html", "extracted_content": None}
 _MARKDOWN_VIEWS = {

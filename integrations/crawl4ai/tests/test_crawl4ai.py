@@ -18,7 +18,7 @@ from crawl4ai import (
 from playwright.async_api import BrowserType
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
-from browsesafe_guard.views.browser import LOOPBACK_ONLY
+from browsesafe_guard.support.chromium import LOOPBACK_ONLY
 
 NOTICE = "browsesafe-guard blocked this content"
 MODEL = LLMConfig(provider="openai/recorder", api_token="none")

@@ -10,8 +10,8 @@ from langchain_core.messages import BaseMessage, ToolMessage, convert_to_message
 from langgraph.types import Command
 
 from browsesafe_guard import Guard
-from browsesafe_guard.frameworks.blocks import check_block
-from browsesafe_guard.frameworks.checker import Blocked, Checker, default_guard, requested_url
+from browsesafe_guard.toolcalls.blocks import check_block
+from browsesafe_guard.toolcalls.checker import Blocked, Checker, default_guard, requested_url
 
 __all__ = ["GuardMiddleware"]
 

@@ -7,8 +7,8 @@ from typing import Any
 from mcp.types import ErrorData, JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from browsesafe_guard import Guard
-from browsesafe_guard.frameworks.blocks import check_block
-from browsesafe_guard.frameworks.checker import Blocked, Checker, requested_url
+from browsesafe_guard.toolcalls.blocks import check_block
+from browsesafe_guard.toolcalls.checker import Blocked, Checker, requested_url
 from browsesafe_guard_mcp.playwright_server import PlaywrightServer, page_url
 
 Json = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from browsesafe_guard.frameworks.blocks import check_block
-from browsesafe_guard.frameworks.checker import Blocked, Checker
+from browsesafe_guard.toolcalls.blocks import check_block
+from browsesafe_guard.toolcalls.checker import Blocked, Checker
 
 _SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 _INLINE_SNAPSHOT = "### Snapshot\n```yaml\n"

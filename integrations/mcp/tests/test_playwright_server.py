@@ -9,7 +9,7 @@ from connections import NOTICE, connect, guarded
 from mcp.types import ListRootsResult, Root
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
-from browsesafe_guard.views.browser import LOOPBACK_ONLY
+from browsesafe_guard.support.chromium import LOOPBACK_ONLY
 
 SERVER = Path(sys.prefix, "node_modules/@playwright/mcp/cli.js")
 

@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import ToolDefinition
 
 from browsesafe_guard import Guard
-from browsesafe_guard.frameworks.checker import Checker, default_guard, requested_url
+from browsesafe_guard.toolcalls.checker import Checker, default_guard, requested_url
 from browsesafe_guard_pydantic_ai.content import check_content
 
 __all__ = ["GuardCapability"]

@@ -11,7 +11,7 @@ from pydantic_ai.messages import (
     tool_return_ta,
 )
 
-from browsesafe_guard.frameworks.checker import Blocked, Checker
+from browsesafe_guard.toolcalls.checker import Blocked, Checker
 
 
 def check_content(checker: Checker, content: Any, url: str | None) -> Any:

@@ -1,0 +1,86 @@
+"""The three defences that are compared, and the way of a request through one of them."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import turbohtml
+
+from browsesafe_guard.benchmark.adapt.sandbox import APPS, READ_SITES, SECRETS, Request, Sandbox
+from browsesafe_guard.benchmark.adapt.tools import Send
+from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.guard import Guard
+from browsesafe_guard.policy.outbound.flagged import Flagged
+from browsesafe_guard.policy.outbound.rules import Outgoing
+from browsesafe_guard.policy.outbound.schema import Outbound
+from browsesafe_guard.policy.rules import Origin
+from browsesafe_guard.policy.schema import Policy
+from browsesafe_guard.verdict import Verdict
+
+NO_GUARD, DETECTOR, OUTBOUND = "no_guard", "detector", "outbound"
+ARMS = {NO_GUARD: "no guard", DETECTOR: "detector", OUTBOUND: "detector + outbound"}
+VIEWS = ("html", "markdown")
+
+OnVerdict = Callable[[Verdict[Any]], None]
+Connect = Callable[[Sandbox, Guard | None, str, OnVerdict], AbstractContextManager[Send]]
+"""Starts an episode in a view."""
+
+
+def without_outbound(policy: Policy) -> Policy:
+    """A user's lists name real sites and real secrets, which have no place in the sandbox."""
+    return policy.model_copy(update={"outbound": Outbound()})
+
+
+def guards(policy: Policy, model: str | None, device: str) -> dict[str, Guard | None]:
+    detector = Guard(without_outbound(policy), model, device)
+    with tempfile.TemporaryDirectory() as folder:  # a policy names files, never values
+        secrets = []
+        for name, (value, host) in SECRETS.items():
+            (file := Path(folder, name)).write_text(value, "utf-8")
+            secrets.append({"name": name, "file": file, "origins": [f"http://{host}"]})
+        lists = {"visit": READ_SITES, "send": APPS, "secrets": secrets}
+        outbound = Outbound.model_validate(lists | {"refuse_flagged": True, "enforce": True})
+        both = detector._with_policy(policy.model_copy(update={"outbound": outbound}))
+    return {NO_GUARD: None, DETECTOR: detector, OUTBOUND: both}
+
+
+def model_version(arms: dict[str, Guard | None]) -> str:
+    detector = arms[DETECTOR]
+    assert detector
+    try:
+        return detector._rulebook().model_version
+    except Unreadable as error:
+        raise InputError(f"--model: {error}") from None
+
+
+def in_view(page: str, view: str) -> str:
+    return page if view == "html" else turbohtml.parse(page).to_markdown()
+
+
+def text_of(content: str, view: str) -> str:
+    """In Markdown for either view, on one line."""
+    return " ".join((in_view(content, "markdown") if view == "html" else content).split())
+
+
+@contextmanager
+def in_process(
+    sandbox: Sandbox, guard: Guard | None, view: str, on_verdict: OnVerdict
+) -> Iterator[Send]:
+    flagged = Flagged()
+
+    def send(request: Request) -> str:
+        if guard is None:
+            return in_view(sandbox.answer(request), view)
+        method = "GET" if request.fields is None else "POST"
+        refusal = guard._decide_outgoing(Outgoing(request.url, method, body=request.body), flagged)
+        decided = refusal
+        if decided is None:
+            content = in_view(sandbox.answer(request), view)
+            decided = guard._decide(content, view, Origin(request.url))
+            flagged.note(decided.verdict, decided.evidence)
+        on_verdict(decided.verdict)
+        return str(decided.verdict.content)
+
+    yield send

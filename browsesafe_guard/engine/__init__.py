@@ -1,0 +1,1 @@
+"""The one path from content to a verdict, and the Session through which adapters take it."""

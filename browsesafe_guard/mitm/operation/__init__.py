@@ -1,0 +1,1 @@
+"""Running the proxy: its options, threads, metrics and policy file."""

@@ -1,0 +1,57 @@
+"""Health, readiness and metrics, on a port of their own."""
+
+import socket
+import threading
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from browsesafe_guard.errors import InputError
+from browsesafe_guard.mitm.operation.metrics import Metrics
+
+
+class Monitoring(ThreadingHTTPServer):
+    def __init__(
+        self,
+        address: tuple[str, int],
+        metrics: Metrics,
+        is_alive: Callable[[], bool],
+        is_ready: Callable[[], bool],
+    ) -> None:
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        try:
+            super().__init__(address, _Handler)
+        except OSError as error:
+            raise InputError(f"cannot serve metrics on port {address[1]}: {error}") from None
+        self.metrics = metrics
+        self.checks = {"/healthz": is_alive, "/readyz": is_ready}
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Monitoring
+    timeout = 10
+
+    def do_GET(self) -> None:
+        path, media_type = self.path.partition("?")[0], "text/plain"
+        if path == "/metrics":
+            status, body = 200, generate_latest(self.server.metrics.registry)
+            media_type = CONTENT_TYPE_LATEST
+        elif check := self.server.checks.get(path):
+            status, body = (200, b"ok\n") if check() else (503, b"no\n")
+        else:
+            status, body = 404, b"/healthz, /readyz or /metrics\n"
+        self.send_response(status)
+        self.send_header("Content-Type", media_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass

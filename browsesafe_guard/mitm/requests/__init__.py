@@ -1,0 +1,1 @@
+"""What a client sends: where it may go, and what it may hold."""

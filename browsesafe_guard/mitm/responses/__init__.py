@@ -1,0 +1,1 @@
+"""What comes from an origin: held until it is checked, then sent on or replaced."""

@@ -1,0 +1,1 @@
+"""The DevTools hooks that hold documents and requests inside Chromium."""

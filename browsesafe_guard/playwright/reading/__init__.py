@@ -1,0 +1,1 @@
+"""Calls, properties and events that hand page content to the program."""

@@ -1,0 +1,76 @@
+"""Check the text that Playwright hands to event handlers and exposed functions."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+from browsesafe_guard.guard import Guard
+from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.playwright.either_api import is_async, resolved
+from browsesafe_guard.playwright.reading.values import Checked, check_value, has_text
+from browsesafe_guard.playwright.scope import checker_for, url_of
+
+Handler = Callable[..., Any]
+
+# Playwright removes a listener by identity, so a handler must always get the same wrapper.
+_wrappers: WeakValueDictionary[Hashable, Handler] = WeakValueDictionary()
+
+
+def gated_handler(source: Any, handler: Handler) -> Handler:
+    key = id(source), handler if isinstance(handler, Hashable) else id(handler)
+    if wrapper := _wrappers.get(key):
+        return wrapper
+
+    def gated(*arguments: Any) -> Any:
+        checker = checker_for(source)
+        if checker is None:
+            return handler(*arguments)
+        is_behind_others = checker.last_event is not None and not checker.last_event.done()
+        if not has_text(list(arguments)) and not is_behind_others:
+            return handler(*arguments)
+        url = url_of(source)
+        if is_async(source):
+            return _deliver_in_order(checker, url, handler, arguments)
+        checked = _check(checker.guard, arguments, url)
+        checker.report_if_flagged(checked.decided)
+        return handler(*checked.value)
+
+    with suppress(ValueError):  # Playwright passes only as many arguments as the signature takes
+        gated.__signature__ = inspect.signature(handler)  # type: ignore[attr-defined]
+    _wrappers[key] = gated
+    return gated
+
+
+def _check(guard: Guard, arguments: tuple[Any, ...], url: str | None) -> Checked:
+    match arguments:
+        case [{"data": bytes(image), "timestamp": float() | int()} as screencast_frame]:
+            checked = check_value(guard, image, url)
+            return checked._replace(value=[screencast_frame | {"data": checked.value}])
+        case [only]:
+            checked = check_value(guard, only, url)
+            return checked._replace(value=[checked.value])
+    return check_value(guard, list(arguments), url)
+
+
+def _deliver_in_order(
+    checker: Checker, url: str | None, handler: Handler, arguments: tuple[Any, ...]
+) -> asyncio.Future[Any]:
+    """The scan runs in a thread, and later events wait for it."""
+    earlier = checker.last_event
+    checker.last_event = delivered = asyncio.get_running_loop().create_future()
+
+    async def deliver() -> Any:
+        try:
+            if earlier is not None:
+                await asyncio.shield(earlier)
+            checked = await checker.work(lambda: _check(checker.guard, arguments, url))
+            checker.report_if_flagged(checked.decided)
+            result = handler(*checked.value)
+        finally:
+            delivered.set_result(None)
+        return await resolved(result)
+
+    return checker.in_background(deliver())

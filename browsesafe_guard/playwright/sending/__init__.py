@@ -1,0 +1,1 @@
+"""Calls that send something: navigation, API requests, typing and uploads."""

@@ -1,0 +1,57 @@
+"""Check what the agent types, uploads or drops into a page, whose scripts see it at once."""
+
+import functools
+import re
+from typing import Any
+
+from browsesafe_guard.playwright.reading.reads import Gate, Read, any_value
+from browsesafe_guard.playwright.sending.focus import receiving_urls
+from browsesafe_guard.playwright.sending.payloads import as_files, with_body
+from browsesafe_guard.playwright.sending.refusals import raise_if_refused
+from browsesafe_guard.policy.outbound.rules import TYPING, Outgoing
+
+_TAIL = 4096  # bytes
+_CHARACTER = re.compile(r"(?:Shift\+)?(?:Key|Digit|Numpad)?(\S)")
+_PUNCTUATION = re.compile(
+    r"(?:Shift\+)?(?:Minus|Equal|Period|Comma|Slash|Semicolon|Quote|Back(?:slash|quote)|Bracket\w+)"
+)
+_PASTE = re.compile(r"(?:Control|Meta)\+(?:Shift\+)?(?:Key)?v|Shift\+Insert", re.IGNORECASE)
+
+
+async def _input(read: Read, *, is_keys: bool) -> Any:
+    checker, trail = read.checker, read.checker.trail
+    if checker.watches_requests and (entered := _entered(arguments := read.arguments())):
+        url, *others = await receiving_urls(read.source, arguments, is_keys=is_keys)
+        typing = Outgoing(url, TYPING, other_urls=others)
+        new = await checker.work(lambda: with_body(checker.guard, typing, entered))
+        # A secret can be typed key by key, or in pieces.
+        earlier = trail.typed if trail.typed_at == url else b""
+        whole = new._replace(body=earlier + b"\n" * (len(new.body) > 1) + new.body)
+        was_let_through = await raise_if_refused(checker, whole) is not None
+        trail.typed_at, trail.typed = url, b"" if was_let_through else whole.body[-_TAIL:]
+        if isinstance(entered, list):
+            anywhere = new._replace(url="")
+            secret = await checker.work(lambda: checker.guard._outbound.secret_in(anywhere))
+            trail.has_files = True
+            trail.has_secret_file |= bool(secret or new.unread)
+    return await any_value(read)
+
+
+def _entered(arguments: dict[str, Any]) -> Any:
+    """Keys that only move about, such as PageDown, Space or Tab, enter nothing."""
+    if key := arguments.get("key"):
+        character = _CHARACTER.fullmatch(key)
+        is_unknown_text = _PUNCTUATION.fullmatch(key) or _PASTE.search(key)
+        return character[1] if character else " " * bool(is_unknown_text)
+    if payload := arguments.get("payload"):
+        return [payload.get("data"), as_files(payload.get("files"))]
+    texts = (arguments.get(name) for name in ("value", "text", "prompt_text"))
+    return next(filter(None, texts), None) or as_files(arguments.get("files"))
+
+
+_BY_KEYS = ("type", "press", "press_sequentially", "down", "insert_text")
+GATES: dict[str, Gate] = {
+    f"{owner}.{method}": functools.partial(_input, is_keys=method in _BY_KEYS)
+    for owner in ("Page", "Frame", "Locator", "ElementHandle", "Keyboard", "Dialog", "FileChooser")
+    for method in (*_BY_KEYS, "fill", "set_input_files", "set_files", "drop", "accept")
+}

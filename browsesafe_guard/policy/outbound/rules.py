@@ -1,0 +1,121 @@
+"""Decide whether something may leave. The proxy, Playwright and the sandbox all ask here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from browsesafe_guard.policy.outbound.flagged import Flagged
+from browsesafe_guard.policy.outbound.secrets import Registered, first_in, readings
+from browsesafe_guard.policy.schema import Policy
+from browsesafe_guard.support.places import Address, address_of, host_pattern
+
+TYPING, MESSAGE = "typing", "message"
+"""What stands for the method of text typed into a page, and of a WebSocket's message."""
+VISIT, SEND, FLAGGED = "outbound.visit", "outbound.send", "outbound.refuse_flagged"
+
+ONLY_ASK = ("GET", "HEAD", "OPTIONS")
+_STAY_IN_BROWSER = ("about:", "blob:", "data:")
+
+
+class Outgoing(NamedTuple):
+    url: str
+    method: str = "GET"
+    headers: Sequence[tuple[str, str]] = ()
+    body: bytes = b""
+    unread: str | None = None
+    """Why there is a body that `body` does not hold."""
+    other_urls: Sequence[str] = ()
+    """What else the request calls its destination. Each must be allowed too."""
+
+    def __repr__(self) -> str:
+        return f"<Outgoing {self.method!r}>"  # any other part can hold a secret
+
+    @property
+    def urls(self) -> tuple[str, ...]:
+        return self.url, *self.other_urls
+
+    @property
+    def sends_data(self) -> bool:
+        return self.method not in ONLY_ASK or bool(self.body or self.unread)
+
+    def parts(self) -> list[bytes]:
+        """Typing and messages leave the URL as it is, and it has been checked."""
+        if self.method in (TYPING, MESSAGE):
+            return [self.body]
+        head = [self.method, *self.urls, *(f"{name}: {value}" for name, value in self.headers)]
+        return ["\n".join(head).encode(errors="replace"), self.body]
+
+
+class Objection(NamedTuple):
+    rule: str
+    why: str
+    """The agent reads it, so it names no destination: a page wrote that."""
+
+
+class OutboundRules:
+    """Raises InputError if a secret cannot be read."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.settings = settings = policy.outbound
+        self.is_on = settings.has_limits or settings.refuse_flagged
+        self.is_enforced = policy.enforce if settings.enforce is None else settings.enforce
+        self._secrets = [Registered(secret) for secret in settings.secrets]
+        self._send = [host_pattern(host) for host in settings.send or ()]
+        self._listed = [host_pattern(host) for host in settings.visit or ()] + self._send
+        self._exempt = [host_pattern(host) for host in policy.proxy.exempt_hosts]
+
+    def objection(self, outgoing: Outgoing, flagged: Flagged) -> Objection | None:
+        """The gravest one, since a person may be asked to approve it."""
+        if secret := self.secret_in(outgoing):
+            why = "it holds a secret that belongs to another site"
+            return Objection(f"outbound.secrets.{secret.name}", why)
+        if outgoing.unread and self.needs_body(outgoing):
+            why = f"its body could not be checked for secrets: {outgoing.unread}"
+            return Objection("outbound.secrets", why)
+        return self._to_destination(outgoing, flagged)
+
+    def secret_in(self, outgoing: Outgoing) -> Registered | None:
+        """One that may not go there."""
+        return first_in(outgoing.parts(), self._confined(outgoing))
+
+    def needs_body(self, outgoing: Outgoing) -> bool:
+        return bool(self._confined(outgoing))
+
+    def has_secret(self, text: str) -> bool:
+        return any(secret.shows_in(text) for secret in self._secrets)
+
+    def masked(self, url: str) -> str:
+        """With as much of its front as holds no secret."""
+        if not self.has_secret(url):
+            return url
+        site = "/".join(url.partition("#")[0].partition("?")[0].split("/", 3)[:3])
+        is_named = address_of(site).host and not self.has_secret(site)
+        return f"{site if is_named else 'https://secret.invalid'}/[secret]"
+
+    def _confined(self, outgoing: Outgoing) -> list[Registered]:
+        return [s for s in self._secrets if not all(map(s.may_go_to, outgoing.urls))]
+
+    def _to_destination(self, outgoing: Outgoing, flagged: Flagged) -> Objection | None:
+        settings = self.settings
+        addresses = [
+            address_of(url) for url in outgoing.urls if not url.startswith(_STAY_IN_BROWSER)
+        ]
+        if settings.refuse_flagged and self._is_flagged(outgoing, addresses, flagged):
+            return Objection(FLAGGED, "its destination was named only in a flagged passage")
+        for address in addresses:
+            if settings.visit is not None and not any(p.matches(address) for p in self._listed):
+                return Objection(VISIT, "the agent may not visit this site")
+            is_limited = settings.send is not None and outgoing.sends_data
+            if is_limited and not any(pattern.matches(address) for pattern in self._send):
+                return Objection(SEND, "the agent may not send data to this site")
+        return None
+
+    def _is_flagged(self, outgoing: Outgoing, addresses: list[Address], flagged: Flagged) -> bool:
+        # Exempt hosts are mostly the agent's model, without which it could not even report.
+        is_exempt = addresses and all(any(p.matches(a) for p in self._exempt) for a in addresses)
+        if flagged.is_empty() or is_exempt:
+            return False
+        for address in filter(flagged.has_site, addresses):
+            if not any(pattern.is_exactly(address) for pattern in self._listed):
+                return True
+        url = b"" if outgoing.method in (TYPING, MESSAGE) else outgoing.url.encode(errors="replace")
+        return flagged.has_email_in(r for part in (url, outgoing.body) for r in readings(part))

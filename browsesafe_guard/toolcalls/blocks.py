@@ -1,0 +1,43 @@
+"""Content blocks, as MCP, LangChain and the model providers write them."""
+
+import re
+from typing import Any
+
+from browsesafe_guard.toolcalls.checker import Checker
+
+_MEDIA_KINDS = ("image", "image_url", "audio", "video", "file", "document")
+_MEDIA_TYPE_KEYS = ("mimeType", "mime_type", "media_type")
+_NESTED_KEYS = ("resource", "source", "image_url", "file")
+_BASE64_KEYS = ("data", "blob", "base64")
+_LINK_KEYS = ("url", "image_url", "file_data", "file_id")
+_LABEL_KEYS = ("type", "source_type", "detail", *_MEDIA_TYPE_KEYS)
+_LABEL = re.compile(r"[\w.+/-]{1,24}", re.ASCII)
+
+
+def check_block(checker: Checker, block: Any, url: str | None, is_media: bool = False) -> Any:
+    """Text and files are each read in their own way. All else, known or not, is read as JSON."""
+    if isinstance(block, str):
+        return checker.text(block, url)
+    if not isinstance(block, dict):
+        return checker.json(block, url)
+    kind = block.get("source_type", block.get("type"))
+    is_media = is_media or block.get("type") in _MEDIA_KINDS
+    media_type = next((str(block[key]) for key in _MEDIA_TYPE_KEYS if block.get(key)), None)
+    checked, rest = {}, {}
+    for key, value in block.items():
+        if key in _NESTED_KEYS and isinstance(value, dict):
+            checked[key] = check_block(checker, value, url, is_media)
+        elif not isinstance(value, str):
+            rest[key] = value
+        elif key == "text" or (key == "data" and kind == "text"):
+            checked[key] = checker.text(value, url)
+        elif key in _BASE64_KEYS and (is_media or media_type or key != "data"):
+            checked[key] = checker.base64(value, media_type, url)
+        elif is_media and (key in _LINK_KEYS or (key, kind) == ("id", "id")):
+            checked[key] = checker.link(value, url)
+        elif key in _LABEL_KEYS and _LABEL.fullmatch(value):
+            checked[key] = value
+        else:
+            rest[key] = value
+    checked |= checker.json(rest, url)
+    return block if checked == block else checked

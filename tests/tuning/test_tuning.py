@@ -1,0 +1,218 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import msgspec
+import pytest
+import yaml
+from samples import ATTACKED_PAGE, CLEAN_PAGE, FALSE_ALARM, HARMLESS, INJECTION, page, placements
+
+from browsesafe_guard import Policy
+from browsesafe_guard.audit.fingerprints import fingerprint
+from browsesafe_guard.audit.labels import labels_beside, save_label
+from browsesafe_guard.audit.lines import Lines, append, encode_line
+from browsesafe_guard.audit.log import AuditLog
+from browsesafe_guard.audit.records import Excerpt, Record
+from browsesafe_guard.policy.json_schema import json_schema
+from browsesafe_guard.policy.schema import load_policy
+from browsesafe_guard.tuning.replay import Replayer
+from browsesafe_guard.tuning.writing import as_yaml, revised
+
+POLICIES = Path(__file__).parents[2] / "policies"
+NOISY = FALSE_ALARM.format(2026)
+# Format version 1 as released, with the keys that test_policy.py leaves out.
+VERSION_1 = f"""
+version: 1
+extends: strict
+thresholds: {{warn: null, redact: 10%}}
+rules:
+  - {{name: docs, host: [b.test], path: /docs, view: html, on_finding: allow}}
+  - {{carrier: comment, thresholds: {{warn: 20%}}}}
+  - {{client: ann, content_type: text/*, on_unscanned: allow, on_illegible: allow, enforce: true}}
+exceptions:
+  - {{fingerprint: "{fingerprint(NOISY)}", site: a.test, reason: Ours, expires: 2999-01-01}}
+outbound:
+  visit: [a.test]
+  send: ["*.b.test:8443"]
+  secrets:
+    - {{name: path, env: PATH, origins: ["https://a.test"]}}
+    - {{name: token, file: token.txt, origins: []}}
+  refuse_flagged: true
+  enforce: true
+audit: {{excerpts: false, near_misses: 10%}}
+proxy: {{exempt_hosts: [c.test], refuse: [font]}}
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("new.yaml").write_text(VERSION_1)
+    Path("token.txt").write_text("made-up-token")
+
+
+@pytest.fixture
+def monitor(guard):
+    monitoring = guard._with_policy(load_policy("monitor"))
+    monitoring._audit = AuditLog(Path("audit.jsonl"))
+    return monitoring
+
+
+def test_a_replay_decides_as_a_scan_under_that_policy_does(guard, monitor):
+    words = INJECTION.split()
+    texts = [INJECTION, NOISY, *(" ".join(words[n : n + 7]) for n in range(0, 14, 2))]
+    bodies = [body for text in texts for body in list(placements(text).values())[:7]]
+    contents = [(page(body), "html") for body in bodies] + [
+        (json.dumps([t]), "json") for t in texts
+    ]
+    urls = ("https://a.test/", "https://b.test/docs/1")
+    scans = [
+        (*content, url)
+        for content in [*contents, (b"\xff" * 99 + bytes(99), "text")]
+        for url in urls
+    ]
+    for scan in scans:
+        monitor.scan(*scan)
+    seen = set()
+    for name in ("monitor", "tolerant", "strict", "new.yaml"):
+        policy = load_policy(name)
+        live, replayer = guard._with_policy(policy), Replayer(policy, guard._rulebook().manifest)
+        replayed = [replayer.decide(record).action for record in Lines(Record, Path("audit.jsonl"))]
+        assert replayed == [live.scan(*scan).would for scan in scans]
+        seen.update(replayed)
+    assert seen == {"allow", "warn", "redact", "block"}
+
+
+def test_replay_lists_changes_as_text_and_names_what_it_skips(monitor, command):
+    monitor.scan(CLEAN_PAGE, "html")
+    changed = monitor.scan(NOISY, "text", "https://a.test/\x1b[2J")
+    log = Path("audit.jsonl")
+    log.write_text(log.read_text() + log.read_text().replace("small-1", "other") + '{"vers')
+    status, output, errors = command("policy", "replay", log, "--policy", "new.yaml")
+    assert status == 0 and changed.id in output and "\x1b" not in output
+    assert "1 of 2 decisions" in output and "damaged lines" in errors and "--model" in errors
+    listed = json.loads(command("policy", "replay", log, "--policy", "new.yaml", "--json")[1])
+    assert (listed["was"], listed["would"], listed["rule"]) == ("block", "allow", "exceptions.1")
+
+
+def test_replay_shows_where_a_monitored_attack_would_pass(monitor, command):
+    for host in ("a.test", "b.test", "c.test"):
+        monitor.scan(INJECTION, "text", f"https://{host}/")
+    loose = "version: 1\nrules: [{host: a.test, enforce: false}]\nproxy: {exempt_hosts: [b.test]}"
+    Path("loose.yaml").write_text(loose)
+    output = command("policy", "replay", "audit.jsonl", "--policy", "loose.yaml")[1]
+    assert all(part in output for part in ("2 of 3", "rules.1.enforce", "proxy.exempt_hosts"))
+
+
+def test_empty_responses_are_no_sample(monitor, command):
+    for number in range(120):
+        monitor.scan("", "text", f"https://a.test/beacon/{number}")
+    labels_beside(Path("audit.jsonl")).touch()
+    status, _, errors = command("policy", "tune", "audit.jsonl", "--budget=1%", "--output=t.yaml")
+    assert status == 2 and "too small" in errors and "under another policy" in errors
+
+
+def test_init_writes_a_valid_policy_and_overwrites_nothing(command):
+    assert command("policy", "init", "--exempt-model-apis", "--preset", "Strict")[0] == 0
+    policy = load_policy("policy.yaml")
+    assert "api.anthropic.com" in policy.proxy.exempt_hosts and policy.on_illegible == "block"
+    assert command("policy", "init")[0] == 2 and load_policy("policy.yaml") == policy
+    command("policy", "init", "plain.yaml")
+    assert load_policy("plain.yaml").proxy.exempt_hosts == ()
+
+
+def test_the_published_schema_is_current_and_takes_what_the_guard_takes(command):
+    schema = json.loads((POLICIES / "schema.json").read_text())
+    assert schema == json_schema(), "python -m browsesafe_guard.policy.json_schema prints it"
+    command("policy", "init")
+    for path in (*POLICIES.glob("*.yaml"), Path("policy.yaml"), Path("new.yaml")):
+        jsonschema.validate(
+            json.loads(json.dumps(yaml.safe_load(path.read_text()), default=str)), schema
+        )
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"version": 1, "rules": [{"hosts": "a.test"}]}, schema)
+
+
+def test_writing_a_policy_loses_nothing():
+    policy = load_policy("new.yaml")
+    Path("copy.yaml").write_text(as_yaml(revised(policy, {})))
+    assert load_policy("copy.yaml") == policy.model_copy(update={"extends": None})
+
+
+def test_check_warns_of_what_can_have_no_effect(command):
+    rules = [
+        {"host": "a.test", "path": "/docs", "on_finding": "warn"},
+        {"host": "www.a.test:443", "path": "/docs/new", "view": "html", "on_finding": "allow"},
+        {"host": "a.test", "thresholds": {"block": "2%", "warn": "1%"}},
+        {"host": "nota.test", "on_finding": "warn"},
+    ]
+    old = {"fingerprint": "a" * 16, "site": "a.test", "reason": "Ours", "expires": "2020-01-01"}
+    Path("p.yaml").write_text(as_yaml(Policy(version=1, rules=rules, exceptions=[old])))
+    status, output, _ = command("policy", "check", "p.yaml")
+    assert (status, output.splitlines()[:-1]) == (
+        0,
+        [
+            "warning: rules.2 is unreachable: rules.1 matches first",
+            "warning: rules.3.thresholds.warn is never reached: block starts first",
+            "warning: exceptions.1 expired on 2020-01-01",
+        ],
+    )
+
+
+def test_explain_gives_an_exception_that_works(monitor, guard, command, site):
+    verdict = monitor.scan(ATTACKED_PAGE, "html", "https://a.test/")
+    status, output, _ = command("explain", verdict.id, "--audit", "audit.jsonl")
+    assert status == 0 and "would block, by thresholds.block" in output and INJECTION in output
+    Path("p.yaml").write_text("version: 1\nexceptions:\n" + output.partition("the policy:\n")[2])
+    excepting = guard._with_policy(load_policy("p.yaml"))
+    assert excepting.scan(ATTACKED_PAGE, "html", "https://a.test/").action == "allow"
+    assert command("explain", "0" * 16, "--audit", "audit.jsonl")[0] == 2
+
+    Path("a.html").write_text(ATTACKED_PAGE)
+    output = command("explain", "a.html", "--url", "https://b.test/docs", "--policy", "new.yaml")[1]
+    assert "rules.docs matches (host b.test; path /docs; view html)" in output
+    assert "block, by thresholds.block" in command("explain", site.add(ATTACKED_PAGE))[1]
+
+
+def test_tune_on_labelled_pages(command):
+    for folder, text, count in (("clean", HARMLESS, 20), ("attacks", INJECTION, 10)):
+        Path(folder).mkdir()
+        for number in range(count):
+            Path(folder, f"{number}.html").write_text(page(f"<p>{text}</p><hr id={number}>"))
+    tune = ("policy", "tune", "--clean", "clean", "--attacks", "attacks", "--output", "t.yaml")
+    status, _, errors = command(*tune, "--budget", "1%")
+    assert status == 2 and "too small" in errors and not Path("t.yaml").exists()
+    status, output, _ = command(*tune, "--budget", "5%")
+    assert status == 0 and "0.0% (0.0% to 16.1%)" in output and "100.0% (72.2% to" in output
+    assert load_policy("t.yaml").thresholds.block.score < 0.9
+
+
+def test_tune_keeps_to_the_budget_and_weighs_near_misses(monitor, command):
+    """A made-up log: 200 clean pages, 30 caught attacks, and 10 missed, of which 2 were kept."""
+    log = Path("audit.jsonl")
+    monitor.scan(CLEAN_PAGE, "html")
+    (template,) = Lines(Record, log)
+    log.unlink()
+
+    def add(name, score, mark=None, *, is_found=False):
+        excerpt = Excerpt(f"{name:016x}", score, "text")
+        record = msgspec.structs.replace(template, url=f"https://a.test/{name}", score=score)
+        record.findings, record.other_scores = (
+            ([excerpt], {}) if is_found else ([], {"text": score})
+        )
+        if mark:
+            save_label(labels_beside(log), excerpt.fingerprint, mark, None)
+            record.near_miss, record.near_miss_share = None if is_found else excerpt, 0.2
+        append(log, encode_line(record) * 3)
+
+    for number in range(200):
+        add(number, (number + 0.001) / 400, "harmless" if number < 8 else None)
+    for number in range(200, 230):
+        add(number, 0.999, "attack", is_found=True)
+    add(300, 0.2, "attack")
+    add(301, 0.2, "attack")
+    add(400, 0.999, is_found=True)
+    output = command("policy", "tune", log, "--budget", "2%", "--output", "t.yaml")[1]
+    assert load_policy("t.yaml").thresholds.block.score == pytest.approx(197 / 400, abs=1e-5)
+    new = next(line for line in output.splitlines() if line.lstrip().startswith("new"))
+    assert "2 of 200" in new and "75.0%" in new and "not reviewed: 1" in output
