@@ -46,7 +46,7 @@ test-slow: .venv-train/installed browser
 	.venv-train/bin/pytest -m slow
 
 test-mitmproxy-12: .venv-py312/installed browser
-	.venv-py312/bin/pytest -m "not slow" tests/test_proxy*.py
+	.venv-py312/bin/pytest -m "not slow" tests/mitm
 
 test-integrations: $(INTEGRATION_TESTS)
 
