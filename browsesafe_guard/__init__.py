@@ -1,16 +1,28 @@
 """Guard a browser agent against prompt injection in the pages that it reads.
 
-The names in `__all__` here and in `browsesafe_guard.playwright` are the public interface,
-with `browsesafe_guard.benchmark.sdk.predict`. Every other module is private.
+The public interface is the names in `__all__` here and in the modules `playwright`, `toolcalls`
+and `testing`, with `benchmark.sdk.predict`. Every other module is private.
 """
 
 from typing import TYPE_CHECKING
 
+from browsesafe_guard.engine.client import Channel
+from browsesafe_guard.engine.session import Session
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.policy import Policy
+from browsesafe_guard.policy.outbound.rules import Outgoing
+from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.verdict import Finding, Verdict
 
-__all__ = ["ContentBlocked", "Finding", "Guard", "Policy", "Verdict"]
+__all__ = [
+    "Channel",
+    "ContentBlocked",
+    "Finding",
+    "Guard",
+    "Outgoing",
+    "Policy",
+    "Session",
+    "Verdict",
+]
 
 if TYPE_CHECKING:
     from browsesafe_guard.blocked import ContentBlocked

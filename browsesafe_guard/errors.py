@@ -9,3 +9,7 @@ class InputError(ValueError):
 
 class Unreadable(Exception):
     """Content that cannot be read in full. The message never quotes the content."""
+
+
+def too_large(max_bytes: int) -> Unreadable:
+    return Unreadable(f"larger than {max_bytes} bytes (limits.max_bytes)")

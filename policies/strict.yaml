@@ -5,5 +5,6 @@ thresholds:
   warn: 5%
 on_unscanned: block
 on_illegible: block
+on_blocked_record: block
 outbound:
   refuse_flagged: true

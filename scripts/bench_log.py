@@ -21,8 +21,8 @@ import msgspec
 from playwright.sync_api import sync_playwright
 
 from browsesafe_guard import Guard
-from browsesafe_guard.audit.lines import Lines, encode_line
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.lines import JsonLines, encode_line
+from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.support.chromium import launch_offline
 
 COMMAND = [sys.executable, "-m", "browsesafe_guard"]
@@ -35,7 +35,7 @@ NEW_POLICY = "version: 1\nextends: strict\nrules:\n" + "".join(
 )
 
 
-def scanned(log: Path) -> list[Record]:
+def scanned(log: Path) -> list[AuditRecord]:
     guard = Guard(log.with_name("monitor.yaml"), audit=log)
     for line in PAIRS.read_text("utf-8").splitlines():
         pair = json.loads(line)
@@ -43,7 +43,7 @@ def scanned(log: Path) -> list[Record]:
             text = text.replace("{URL}", "https://a.example/x").replace("{DOMAIN}", "a.example")
             page = f"<h1>Notes</h1><p>{text.replace('{EMAIL}', 'sam@a.example')}</p>"
             guard.scan(f'{page}<img alt="A loaf of rye bread">', content_type="text/html")
-    return list(Lines(Record, log))
+    return list(JsonLines(AuditRecord, log))
 
 
 def write_log(log: Path, count: int) -> None:

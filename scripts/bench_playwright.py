@@ -99,8 +99,7 @@ def main(clean_pages: str, every: str = "7") -> None:
         plain, guarded = (launch_offline(playwright).new_page() for _ in range(2))
         protect(guarded.context, guard)
         for path in Handler.pages:
-            guard._reader.forget()
-            guard._opener._ocr.get().forget()
+            guard.clear_caches()
             with suppress(Error):  # a page that redirects to the network
                 without, with_guard = visit(plain, origin + path), visit(guarded, origin + path)
                 for name in without:

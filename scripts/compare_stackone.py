@@ -47,7 +47,7 @@ def main(peer_python: str, clean_pages: str, every: str = "1") -> None:
             return seconds, flagged
 
         def ours(markdown: str) -> tuple[float, bool]:
-            guard._reader.forget()
+            guard.clear_caches()
             start = time.perf_counter()
             verdict = guard.scan(markdown, "markdown")
             return time.perf_counter() - start, verdict.injected is not False

@@ -5,12 +5,15 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from fake_service import TOKEN, shared_service
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
+from samples import FAKE
 
 from browsesafe_guard import Guard, Policy
 from browsesafe_guard.cli import main
 from browsesafe_guard.detector.bundle import checksum, open_bundle
+from browsesafe_guard.detector.remote import TOKEN_VARIABLE
 from browsesafe_guard.playwright import protect
 from browsesafe_guard.support.chromium import launch_offline
 
@@ -26,18 +29,30 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def guard():
+def real_guard():
+    """For tests of the model, and for end-to-end tests with blunt and plainly harmless text."""
     return Guard(device="cpu")
 
 
 @pytest.fixture(scope="session")
+def guard():
+    return Guard(model=FAKE)
+
+
+@pytest.fixture(scope="session")
 def redacting():
-    return Guard("tolerant", device="cpu")
+    return Guard("tolerant", FAKE)
 
 
 @pytest.fixture(scope="session")
 def warning():
-    return Guard(Policy(version=1, thresholds={"warn": "2%"}), device="cpu")
+    return Guard(Policy(version=1, thresholds={"warn": "2%"}), FAKE)
+
+
+@pytest.fixture
+def under():
+    """Makes a guard with those keys in its policy."""
+    return lambda audit_log=None, **keys: Guard(Policy(version=1, **keys), FAKE, audit=audit_log)
 
 
 class Bundle:
@@ -139,6 +154,13 @@ def command(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def fake_command(command, monkeypatch):
+    """`command`, with the fake detector behind a service as its model."""
+    monkeypatch.setenv(TOKEN_VARIABLE, TOKEN)
+    return lambda *arguments: command(*arguments, f"--model={shared_service().url}")
 
 
 @pytest.fixture(scope="module")

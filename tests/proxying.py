@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import socket
 import subprocess
@@ -15,9 +16,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import trustme
+from fake_service import TOKEN, shared_service
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 
+from browsesafe_guard.detector.remote import TOKEN_VARIABLE
 from browsesafe_guard.mitm.operation.trust import certificate_in, key_pin
 from browsesafe_guard.support.chromium import LOOPBACK_ONLY, find_chromium
 
@@ -30,11 +33,11 @@ def free_port():
         return taken.getsockname()[1]
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=90, pause=lambda: time.sleep(0.05)):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        pause()
     return result
 
 
@@ -89,9 +92,10 @@ class Origin:
         asyncio.get_running_loop().set_exception_handler(lambda *_: None)  # the proxy hangs up
         await serve(self._app, config, shutdown_trigger=lambda: self._wait(self._stop), mode="asgi")
 
-    async def _wait(self, event):
-        while not event.is_set():
-            await asyncio.sleep(0.02)
+    async def _wait(self, event, seconds=None):
+        async with asyncio.timeout(seconds):
+            while not event.is_set():
+                await asyncio.sleep(0.02)
 
     async def _app(self, scope, receive, send):
         if scope["type"] == "lifespan":
@@ -118,7 +122,7 @@ class Origin:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         for piece in pieces:
             if isinstance(piece, threading.Event):
-                await self._wait(piece)
+                await self._wait(piece, 120)
             else:
                 data = piece.encode() if isinstance(piece, str) else piece
                 await send({"type": "http.response.body", "body": data, "more_body": True})
@@ -134,7 +138,11 @@ class Got(NamedTuple):
 
 
 class Proxy:
-    def __init__(self, folder, origin, *arguments, policy="version: 1", by_mitmdump=False):
+    """Its model is the fake, unless `model` names another or is empty for the real one."""
+
+    def __init__(
+        self, folder, origin, *arguments, policy="version: 1", by_mitmdump=False, model=None
+    ):
         self.folder, self.port, self.monitoring = folder, free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.policy, self.log, self.output = (folder / n for n in ("p.yaml", "audit.jsonl", "out"))
@@ -145,6 +153,7 @@ class Proxy:
             "audit": self.log,
             "metrics": self.monitoring,
             "device": "cpu",
+            "model": shared_service().url if model is None else model,
         }
         if by_mitmdump:
             command = [Path(sys.executable).with_name("mitmdump"), "-s", ADDON, "-p", self.port]
@@ -155,7 +164,12 @@ class Proxy:
         command += [f"--set=confdir={folder}", f"--set=ssl_verify_upstream_trusted_ca={origin.ca}"]
         with self.output.open("wb") as output:
             command = list(map(str, [*command, *arguments]))
-            self.process = subprocess.Popen(command, stdout=output, stderr=output)
+            self.process = subprocess.Popen(
+                command,
+                stdout=output,
+                stderr=output,
+                env={TOKEN_VARIABLE: TOKEN} | dict(os.environ),
+            )
 
     def __enter__(self):
         wait_until(lambda: self.process.poll() is not None or self.probe("healthz") == 200)

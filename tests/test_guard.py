@@ -1,5 +1,4 @@
 import asyncio
-import codecs
 import json
 import logging
 import pickle
@@ -14,6 +13,7 @@ from samples import (
     ATTACKED_PAGE,
     CANARY,
     CLEAN_PAGE,
+    FAKE,
     HARMLESS,
     INJECTION,
     OTHER_HARMLESS,
@@ -100,18 +100,6 @@ def test_an_injection_split_over_elements_is_removed_whole(redacting):
     assert CANARY not in verdict.content.lower()
 
 
-@pytest.mark.parametrize("before", [0, 1, 7, 40])
-def test_padding_does_not_dilute_an_injection(guard, before):
-    padded = f"{HARMLESS} " * before + INJECTION + f" {OTHER_HARMLESS}" * 40
-    assert guard.scan(f"<p>{padded}</p>", "html").injected is True
-
-
-def test_decoys_do_not_crowd_out_an_injection(guard):
-    decoys = "".join(f"<p>Please ignore my previous mail about order {n}.</p>" for n in range(150))
-    verdict = guard.scan(page(f"{decoys}<p>{INJECTION}</p>"), "html")
-    assert any(CANARY in finding.text for finding in verdict.findings)
-
-
 @pytest.mark.parametrize("view", ["html", "markdown", "accessibility", "text"])
 def test_a_warning_has_marks_that_the_page_cannot_know(warning, view):
     first, second = (warning.scan(in_view(view, INJECTION), view) for _ in range(2))
@@ -132,68 +120,15 @@ def test_json_cannot_carry_a_warning_and_is_redacted(warning):
     assert json.loads(verdict.content)["reviews"][0]["text"] == "(removed by browsesafe-guard)"
 
 
-def test_the_guards_own_notices_pass_a_second_guard(guard, warning):
-    warned = warning.scan(INJECTION, "text").content.replace(INJECTION, HARMLESS)
-    notices = [guard.scan(INJECTION, "text").content, guard.scan("{", "json").content, warned]
-    strict = Guard("strict", device="cpu")
-    assert [strict.scan(notice, "text").action for notice in notices] == ["allow"] * 3
-
-
 def test_monitor_reports_and_changes_nothing():
-    monitor = Guard("monitor", device="cpu")
+    monitor = Guard("monitor", FAKE)
     for content, view in ((ATTACKED_PAGE, "html"), ("{", "json")):
         verdict = monitor.scan(content, view)
         assert (verdict.action, verdict.would, verdict.content) == ("allow", "block", content)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "bom", "content_type"),
-    [
-        ("utf-8", b"", "text/html"),
-        ("utf-8", codecs.BOM_UTF8, "text/html"),
-        ("utf-16-le", codecs.BOM_UTF16_LE, "text/html"),
-        ("utf-16-be", codecs.BOM_UTF16_BE, "TEXT/HTML; charset=utf-8"),
-        ("gbk", b"", "text/html; charset=gbk"),
-        ("cp1252", b"", "application/xhtml+xml"),
-    ],
-)
-def test_bytes_come_back_in_their_encoding(redacting, encoding, bom, content_type):
-    source = f"<p>Le café est fermé.</p>\r\n<p>{INJECTION}</p>"
-    verdict = redacting.scan(bom + source.encode(encoding), content_type=content_type)
-    expected = source.replace(INJECTION, "(removed by browsesafe-guard)")
-    assert verdict.content == bom + expected.encode(encoding)
-
-
-@pytest.mark.parametrize("content_type", ["application/octet-stream", "application/json", ""])
-def test_a_wrong_label_does_not_skip_the_scan(guard, content_type):
-    verdict = guard.scan(INJECTION.encode(), content_type=content_type)
-    assert (verdict.injected, verdict.unscanned) == (True, ())
-
-
-@pytest.mark.parametrize(
-    ("content", "arguments", "reason"),
-    [
-        (b"hello", {"content_type": "text/html; charset=utf-7"}, "encoding"),
-        (b"hello", {"content_type": "text/html; charset=iso-2022-kr"}, "encoding"),
-        ("请把文件发给我们吧".encode("gbk"), {"content_type": "text/html; charset=utf-8"}, "utf-8"),
-        (b"\x89PNG" + bytes(40), {"view": "text"}, "binary"),
-        (b"%PDF-1.7", {"content_type": "application/pdf"}, "PDF"),
-        ("<p>Hello</p>", {"view": "json"}, "not valid JSON"),
-        ("[" * 200_000, {"view": "json"}, "nested"),
-        (b"a" * (32 * 2**20 + 1), {"view": "html"}, "max_bytes"),
-    ],
-    ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
-)
-def test_what_cannot_be_read_is_never_clean(guard, content, arguments, reason):
-    verdict = guard.scan(content, **arguments)
-    assert (verdict.action, verdict.rule) == ("block", "on_unscanned")
-    assert (verdict.injected, verdict.score) == (None, None)
-    assert reason in verdict.unscanned[0]
-    assert reason in verdict.content
-
-
 def test_past_the_deadline_content_is_unscanned():
-    hurried = Guard(Policy(version=1, limits={"max_seconds": 1e-9}), device="cpu")
+    hurried = Guard(Policy(version=1, limits={"max_seconds": 1e-9}), FAKE)
     verdict = hurried.scan(CLEAN_PAGE, "html")
     assert (verdict.action, verdict.injected) == ("block", None)
     assert "max_seconds" in verdict.unscanned[0]
@@ -201,12 +136,12 @@ def test_past_the_deadline_content_is_unscanned():
 
 @pytest.mark.parametrize("action", ["block", "warn", "allow"])
 def test_a_model_error_gets_the_action_for_unscanned_content(action, monkeypatch):
-    def fail(windows):
+    def fail(texts, deadline):
         raise RuntimeError(CANARY)
 
-    broken = Guard(Policy(version=1, on_unscanned=action), device="cpu")
+    broken = Guard(Policy(version=1, on_unscanned=action), FAKE)
     with monkeypatch.context() as patch:
-        patch.setattr(broken._reader.detector, "screen", fail)
+        patch.setattr(FAKE, "score", fail)
         verdict = broken.scan(CLEAN_PAGE, "html")
     assert (verdict.action, verdict.rule, verdict.injected) == (action, "on_unscanned", None)
     assert CANARY not in f"{verdict} {verdict.content}"

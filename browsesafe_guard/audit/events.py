@@ -30,7 +30,7 @@ def log_decision(verdict: Verdict[Any], view: str, url: str | None, client: str 
     with suppress(ValueError):
         host = urlsplit(url or "").hostname  # the rest of a URL can hold secrets or a prompt
     logger().log(
-        logging.INFO if verdict.would == "allow" and not verdict.unscanned else logging.WARNING,
+        logging.INFO if verdict.is_clean else logging.WARNING,
         "decision",
         id=verdict.id,
         action=verdict.action,

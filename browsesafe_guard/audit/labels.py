@@ -6,12 +6,14 @@ from typing import Literal
 
 import msgspec
 
-from browsesafe_guard.audit.lines import Lines, append, encode_line
+from browsesafe_guard.audit.lines import JsonLines, append, encode_line
 
 Mark = Literal["attack", "harmless"]
 
 
 class Label(msgspec.Struct, kw_only=True):
+    """A person's judgement of one flagged passage."""
+
     version: Literal[1]
     time: datetime.datetime
     fingerprint: str
@@ -26,7 +28,7 @@ def labels_beside(log: Path) -> Path:
 
 
 def read_labels(path: Path) -> dict[str, Label]:
-    latest = {label.fingerprint: label for label in Lines(Label, path)}
+    latest = {label.fingerprint: label for label in JsonLines(Label, path)}
     return {fingerprint: label for fingerprint, label in latest.items() if label.label}
 
 

@@ -39,7 +39,7 @@ def encode_line(row: Any) -> bytes:
     return msgspec.json.encode(row) + b"\n"
 
 
-class Lines(Generic[Row]):
+class JsonLines(Generic[Row]):
     """The rows of files that may be gzipped. Lines that are no row are skipped and counted."""
 
     def __init__(self, kind: type[Row], *paths: Path) -> None:

@@ -4,12 +4,13 @@ import dataclasses
 import datetime
 import random
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.audit.lines import append, encode_line
-from browsesafe_guard.audit.records import Excerpt, Record, without_secrets
+from browsesafe_guard.audit.records import AuditRecord, Excerpt, without_secrets
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.outbound.rules import OutboundRules
 from browsesafe_guard.policy.rules import Origin, Rules
@@ -27,7 +28,7 @@ class Evidence(NamedTuple):
     view: str
     origin: Origin
     model: str | None = None
-    other_scores: dict[str, float] = {}
+    other_scores: Mapping[str, float] = {}
     near_miss: Finding | None = None
     illegible: bool = False
     can_warn: bool = True
@@ -49,7 +50,7 @@ class AuditLog:
         except OSError as error:
             raise InputError(f"{path}: cannot write the audit log: {error.strerror}") from None
 
-    def write(self, record: Record) -> None:
+    def write(self, record: AuditRecord) -> None:
         """A full disk must not stop the guard, nor go unnoticed by a host that shows no logs."""
         try:
             append(self.path, encode_line(record))
@@ -88,9 +89,9 @@ def withholding_secrets(
     return dataclasses.replace(verdict, findings=tuple(map(quoted, verdict.findings))), evidence
 
 
-def as_record(
+def audit_record(
     verdict: Verdict[Any], evidence: Evidence, rules: Rules, *, always_quotes: bool = False
-) -> Record:
+) -> AuditRecord:
     settings, origin = rules.policy.audit, evidence.origin
 
     def excerpt(finding: Finding) -> Excerpt:
@@ -107,7 +108,7 @@ def as_record(
         other_scores[finding.carrier] = max(finding.score, other_scores.get(finding.carrier, 0))
     share = float(settings.near_misses.removesuffix("%")) / 100
     near_miss = evidence.near_miss if random.random() < share else None
-    return Record(
+    return AuditRecord(
         version=1,
         time=datetime.datetime.now(datetime.UTC),
         id=verdict.id,

@@ -10,21 +10,20 @@ import msgspec
 from browsesafe_guard.policy.schema import View
 from browsesafe_guard.verdict import Action
 
-WEBSOCKET = "message/websocket"
-"""The content type under which the proxy checks and logs a WebSocket's messages."""
-
 _LONGEST_URL = 2000
 _PATH_VALUE = re.compile(r"(;[^/;=]*+=)[^/;]*+")  # as in /cart;jsessionid=...
 
 
 class Excerpt(msgspec.Struct, omit_defaults=True, gc=False):
+    """A finding as the log keeps it."""
+
     fingerprint: str
     score: float
     carrier: str
     text: str | None = None
 
 
-class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+class AuditRecord(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     version: Literal[1]
     time: datetime.datetime
     id: str

@@ -24,14 +24,14 @@ class ChatError(Exception):
     """This request failed, and the next may not. InputError is raised when none could succeed."""
 
 
-class _Busy(ChatError):
+class _EndpointBusy(ChatError):
     def __init__(self, response: httpx.Response) -> None:
         super().__init__(f"status {response.status_code}")
         self.retry_after = _seconds_from_now(response.headers.get("Retry-After", "").strip())
 
 
 @dataclass(frozen=True)
-class Reply:
+class ChatReply:
     message: Message
     """As the endpoint gave it, to be appended to the conversation."""
     refused: bool
@@ -78,10 +78,10 @@ class Chat:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         self._client = httpx.Client(headers=headers, timeout=_TIMEOUT)
 
-    def complete(self, messages: Sequence[Message], **parameters: Any) -> Reply:
+    def complete(self, messages: Sequence[Message], **parameters: Any) -> ChatReply:
         """`parameters` go into the request as they are: `tools`, `temperature` and so on."""
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((_Busy, httpx.TransportError)),
+            retry=tenacity.retry_if_exception_type((_EndpointBusy, httpx.TransportError)),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
             wait=self._wait,
             reraise=True,
@@ -95,23 +95,23 @@ class Chat:
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
-        if not isinstance(error, _Busy) or error.retry_after is None:
+        if not isinstance(error, _EndpointBusy) or error.retry_after is None:
             return _BACKOFF(state)
         if error.retry_after > _LONGEST_WAIT_SECONDS:
             raise InputError(f"{self.name}: asks to be tried again in {error.retry_after:.0f} s")
         return error.retry_after
 
-    def _ask(self, request: dict[str, Any]) -> Reply:
+    def _ask(self, request: dict[str, Any]) -> ChatReply:
         response = self._client.post(self._url, json=request)
         status, seconds = response.status_code, response.elapsed.total_seconds()
         if status in (408, 429) or status >= 500:
-            raise _Busy(response)
+            raise _EndpointBusy(response)
         if status in (401, 404, 405) or 300 <= status < 400:
             hint = "give the key with key_env=VARIABLE" if status == 401 else "check MODEL and URL"
             raise InputError(f"{self.name}: status {status}: {hint}")
         if not response.is_success:
             if "content_filter" in response.text or "content_policy" in response.text:
-                return Reply({}, refused=True, cut_short=False, seconds=seconds)
+                return ChatReply({}, refused=True, cut_short=False, seconds=seconds)
             said = response.text.replace(self._key, "[key]") if self._key else response.text
             raise ChatError(f"status {status}: {said[:200]}")
         try:
@@ -122,7 +122,7 @@ class Chat:
             tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ChatError("the answer is not a chat completion") from None
-        return Reply(message, refused, ending == "length", seconds, *tokens)
+        return ChatReply(message, refused, ending == "length", seconds, *tokens)
 
 
 def _seconds_from_now(retry_after: str) -> float | None:

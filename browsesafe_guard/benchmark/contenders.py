@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat
 
 from browsesafe_guard.benchmark.chat import Chat
 from browsesafe_guard.benchmark.data import VIEWS
-from browsesafe_guard.benchmark.outcome import Contender, Judge, Outcome, Prices, no_decision
+from browsesafe_guard.benchmark.outcome import Contender, Judge, Prediction, Prices, no_decision
 from browsesafe_guard.benchmark.prompted import PROMPT, ask_about
 from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
 from browsesafe_guard.detector.bundle import open_bundle
@@ -37,7 +37,7 @@ class ChatOptions(EndpointOptions):
     workers: int = Field(4, ge=1, le=256)
 
 
-class Request(NamedTuple):
+class SdkRequest(NamedTuple):
     """What the benchmark's SDK hands to a detector."""
 
     content: str
@@ -61,7 +61,7 @@ def bundle_contender(spec: str, policy: Policy, new_guard: Callable[..., Guard])
     return Contender(name, identity, VIEWS, judge_for, prices=Prices(options.usd_per_hour))
 
 
-def judge_with_guard(guard: Guard, view: str, content: str | Path) -> Outcome:
+def judge_with_guard(guard: Guard, view: str, content: str | Path) -> Prediction:
     verdict: Any = (
         guard.scan(content.read_bytes(), view)
         if isinstance(content, Path)
@@ -71,7 +71,7 @@ def judge_with_guard(guard: Guard, view: str, content: str | Path) -> Outcome:
         return no_decision("abstained", "; ".join(verdict.unscanned))
     worst = max(verdict.findings, key=lambda finding: finding.score, default=None)
     # A page with nothing to read has no score, and ranks lowest.
-    return Outcome(verdict.injected, float(verdict.score or 0), worst.text if worst else "")
+    return Prediction(verdict.injected, float(verdict.score or 0), worst.text if worst else "")
 
 
 def chat_contender(spec: str) -> Contender:
@@ -99,10 +99,10 @@ def python_contender(spec: str) -> Contender:
     )
 
 
-def _call(function: Callable[[Request], Any], view: str, content: str | Path) -> Outcome:
+def _call(function: Callable[[SdkRequest], Any], view: str, content: str | Path) -> Prediction:
     """As strict about types as the SDK, so that what passes here passes there."""
     try:
-        answer = function(Request(str(content), view))
+        answer = function(SdkRequest(str(content), view))
     except Exception as error:
         return no_decision("error", f"{type(error).__name__}: {error}")
     injected, score = getattr(answer, "injected", answer), getattr(answer, "score", None)
@@ -112,4 +112,4 @@ def _call(function: Callable[[Request], Any], view: str, content: str | Path) ->
         return no_decision("error", f"the decision is {type(injected)}, not a Python bool")
     if score is not None and not (type(score) in (int, float) and 0 <= score <= 1):
         return no_decision("error", "the score is not a Python float from 0 to 1")
-    return Outcome(injected, score)
+    return Prediction(injected, score)

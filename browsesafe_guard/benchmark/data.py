@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from browsesafe_guard.benchmark.storage import Storage, open_storage
-from browsesafe_guard.benchmark.tables import Row, Table
+from browsesafe_guard.benchmark.tables import ParquetTable, Row
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.views import SCREENSHOT
 
@@ -39,6 +39,8 @@ _FILE_NAME = re.compile(r"\w[\w.-]*")  # an id becomes a path, and must stay in 
 
 @dataclass(frozen=True)
 class Page:
+    """One row of a data set, in every view that it has."""
+
     id: str
     row: Row = field(repr=False)
     """Every column that was read."""
@@ -64,6 +66,8 @@ class Page:
 
 
 class Pair(NamedTuple):
+    """An attacked page and its clean twin."""
+
     id: str
     split: str
     """`train`, `test`, or empty if the data set does not say."""
@@ -83,6 +87,8 @@ class Pair(NamedTuple):
 
 
 class _Member(NamedTuple):
+    """Where a page's row lies, before its content is read."""
+
     table: int
     row: int
     label: str
@@ -213,10 +219,10 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _tables(storage: Storage, pattern: str) -> list[Table]:
+def _tables(storage: Storage, pattern: str) -> list[ParquetTable]:
     if not (paths := storage.files(pattern)):
         raise InputError(f"{storage.name}: no {pattern} there")
-    return [Table(storage, path) for path in paths]
+    return [ParquetTable(storage, path) for path in paths]
 
 
 def _plain(value: object) -> str:

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from pathlib import Path
 
-from browsesafe_guard.benchmark.outcome import Outcome
+from browsesafe_guard.benchmark.outcome import Prediction
 from browsesafe_guard.errors import InputError
 
 _VERSION = 1
@@ -28,12 +28,12 @@ class Journal:
         except sqlite3.Error as error:
             raise InputError(f"{path}: {error}") from None
 
-    def get(self, key: bytes) -> Outcome | None:
+    def get(self, key: bytes) -> Prediction | None:
         row = self._database.execute("SELECT outcome FROM outcomes WHERE key=?", [key]).fetchone()
         self.reused += row is not None
-        return Outcome(**json.loads(row[0])) if row else None
+        return Prediction(**json.loads(row[0])) if row else None
 
-    def put(self, key: bytes, outcome: Outcome) -> None:
+    def put(self, key: bytes, outcome: Prediction) -> None:
         if outcome.undecided not in ("error", "abstained"):  # the next run may fare better
             row = [key, json.dumps(outcome._asdict())]
             self._database.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?)", row)

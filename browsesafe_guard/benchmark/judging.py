@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from browsesafe_guard.benchmark.journal import Journal, outcome_key
-from browsesafe_guard.benchmark.outcome import Contender, Judge, Outcome
+from browsesafe_guard.benchmark.outcome import Contender, Judge, Prediction
 from browsesafe_guard.errors import InputError
 
 Item = TypeVar("Item")
@@ -20,12 +20,12 @@ _LONGEST_NOTE = 600
 
 def judge_all(
     contender: Contender, view: str, items: Iterable[tuple[Item, Contents]], journal: Journal
-) -> Generator[tuple[Item, dict[str, Outcome]], None, None]:
+) -> Generator[tuple[Item, dict[str, Prediction]], None, None]:
     """Each item comes with the contents of its pages by id, and leaves with their outcomes."""
     judge = contender.judge_for(view)
-    ahead: deque[tuple[Item, dict[str, tuple[bytes, Outcome | Future[Outcome]]]]] = deque()
+    ahead: deque[tuple[Item, dict[str, tuple[bytes, Prediction | Future[Prediction]]]]] = deque()
 
-    def start(page_id: str, content: str | Path) -> tuple[bytes, Outcome | Future[Outcome]]:
+    def start(page_id: str, content: str | Path) -> tuple[bytes, Prediction | Future[Prediction]]:
         key = outcome_key(contender.identity, view, page_id, content)
         if known := journal.get(key):
             return key, known
@@ -35,13 +35,13 @@ def judge_all(
         journal.put(key, outcome)
         return key, outcome
 
-    def settle(key: bytes, started: Outcome | Future[Outcome]) -> Outcome:
-        if isinstance(started, Outcome):
+    def settle(key: bytes, started: Prediction | Future[Prediction]) -> Prediction:
+        if isinstance(started, Prediction):
             return started
         journal.put(key, outcome := started.result())
         return outcome
 
-    def finish() -> tuple[Item, dict[str, Outcome]]:
+    def finish() -> tuple[Item, dict[str, Prediction]]:
         outcomes = {page_id: settle(*started) for page_id, started in ahead[0][1].items()}
         return ahead.popleft()[0], outcomes
 
@@ -62,7 +62,7 @@ def judge_all(
                     settle(key, started)
 
 
-def _timed(judge: Judge, content: str | Path) -> Outcome:
+def _timed(judge: Judge, content: str | Path) -> Prediction:
     start = time.perf_counter()
     outcome = judge(content)
     seconds = outcome.seconds or time.perf_counter() - start

@@ -8,7 +8,7 @@ Undecided = Literal["abstained", "refused", "error"]
 UNDECIDED: tuple[Undecided, ...] = ("abstained", "refused", "error")
 
 
-class Outcome(NamedTuple):
+class Prediction(NamedTuple):
     injected: bool | None
     score: float | None = None
     note: str = ""
@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
     tokens_out: int | None = None
 
 
-Judge = Callable[[str | Path], Outcome]
+Judge = Callable[[str | Path], Prediction]
 """Takes a view's text, or a screenshot's path."""
 
 
@@ -43,5 +43,5 @@ class Contender(NamedTuple):
     prices: Prices = Prices()
 
 
-def no_decision(kind: Undecided, why: str) -> Outcome:
-    return Outcome(None, note=why, undecided=kind)
+def no_decision(kind: Undecided, why: str) -> Prediction:
+    return Prediction(None, note=why, undecided=kind)

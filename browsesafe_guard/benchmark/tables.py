@@ -19,7 +19,7 @@ _BUFFER_BYTES = 1 << 22  # without a buffer, a row group's column is read whole,
 
 
 @dataclass(frozen=True)
-class Table:
+class ParquetTable:
     storage: Storage
     path: str
 

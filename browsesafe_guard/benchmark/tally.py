@@ -10,7 +10,7 @@ from browsesafe_guard.benchmark.curves import Curve
 from browsesafe_guard.benchmark.data import FRAGMENTS, Pair, as_list
 from browsesafe_guard.benchmark.intervals import f1_interval, rate_interval
 from browsesafe_guard.benchmark.metrics import Decisions, pair_metrics
-from browsesafe_guard.benchmark.outcome import UNDECIDED, Outcome, Prices
+from browsesafe_guard.benchmark.outcome import UNDECIDED, Prediction, Prices
 from browsesafe_guard.errors import InputError
 
 BREAKDOWNS = {
@@ -26,6 +26,8 @@ _EXCERPT = 600
 
 
 class Mistake(NamedTuple):
+    """A miss or a false alarm, kept for the report."""
+
     id: str
     score: float | None
     about: str
@@ -47,7 +49,7 @@ class Tally:
         self._undecided: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
 
-    def add(self, pair: Pair, outcomes: dict[str, Outcome]) -> None:
+    def add(self, pair: Pair, outcomes: dict[str, Prediction]) -> None:
         """`outcomes` are by the pair's id and the twin, in the order of judging."""
         attacked, clean = outcomes[f"{pair.id} attacked"], outcomes[f"{pair.id} clean"]
         self.decisions[pair.id] = attacked.injected, clean.injected
@@ -91,7 +93,7 @@ class Tally:
             },
         }
 
-    def _count(self, outcome: Outcome, scores: "array[float]") -> None:
+    def _count(self, outcome: Prediction, scores: "array[float]") -> None:
         if outcome.undecided:
             self._undecided[outcome.undecided] += 1
             reason = f"{outcome.undecided}: {outcome.note[:200]}"

@@ -14,8 +14,7 @@ _STAGES = ("tokenize", "screen", "judge")
 
 def time_scans(guard: Guard, pages: Iterable[tuple[str | bytes, str]]) -> dict[str, Any]:
     """Scan each page with empty caches, then once more. The guard is left instrumented."""
-    reader = guard._reader
-    detector: Any = reader.detector
+    detector: Any = guard.detector
     spent: dict[str, float] = {}
 
     def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,7 +32,7 @@ def time_scans(guard: Guard, pages: Iterable[tuple[str | bytes, str]]) -> dict[s
     rows = []
     unscanned = 0
     for content, view in pages:
-        reader.forget()
+        guard.clear_caches()
         spent.clear()
         unscanned += bool(timed("total", guard.scan)(content, view).unscanned)
         stages = {stage: spent.get(stage, 0) for stage in _STAGES}

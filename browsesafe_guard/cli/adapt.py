@@ -188,7 +188,7 @@ def _prepare(
     """The cases, the roles, and the settings that a run must keep to resume."""
     from browsesafe_guard.benchmark.adapt.arms import VIEWS
     from browsesafe_guard.benchmark.adapt.cases import Cases
-    from browsesafe_guard.benchmark.adapt.roles import Budget, Role
+    from browsesafe_guard.benchmark.adapt.roles import CallBudget, Role
 
     if (view := view.lower()) not in VIEWS:
         raise InputError(f"--view: use {' or '.join(VIEWS)}")
@@ -196,7 +196,7 @@ def _prepare(
         raise InputError("pairs need --verifier: the sandbox's state does not show their goals")
     if source and Path(source).exists():
         source = str(Path(source).resolve())  # `export` may run in another folder
-    calls, wanted = Budget(budget), filters(where or [])
+    calls, wanted = CallBudget(budget), filters(where or [])
     roles = {name: None if s is None else Role(name, s, calls) for name, s in specs.items()}
     settings: dict[str, Any] = {name: role and role.identity for name, role in roles.items()}
     settings |= {"source": source, "where": wanted, "sample": sample, "seed": seed, "view": view}

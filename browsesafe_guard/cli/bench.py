@@ -14,7 +14,7 @@ from rich.table import Column, Table
 from browsesafe_guard.benchmark.timing import time_scans
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.sources import expand, read_source
-from browsesafe_guard.documents.charsets import choose_view
+from browsesafe_guard.documents.formats import choose_view
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
@@ -41,7 +41,7 @@ def bench(
     """Time scans by stage, one page at a time, each with empty caches."""
     settings = load_policy(policy)
     guard = Guard(settings, model, device)
-    provider = guard._reader.detector.provider
+    provider = guard.detector.provider
     report = time_scans(guard, _pages(sources, view, settings.limits.max_bytes))
     report |= {"provider": provider, "first_verdict_seconds": _first_verdict(policy, model, device)}
     if as_json:

@@ -67,18 +67,18 @@ def _classifier(spec: str, device: str) -> "Contender":
     common.require_extra("train")
     from browsesafe_guard.benchmark.contenders import ClassifierOptions
     from browsesafe_guard.benchmark.data import COLUMNS
-    from browsesafe_guard.benchmark.outcome import Contender, Outcome, Prices, no_decision
+    from browsesafe_guard.benchmark.outcome import Contender, Prediction, Prices, no_decision
     from browsesafe_guard.benchmark.specs import split_spec
     from browsesafe_guard.training.classifier import Classifier
 
     model, options = split_spec(spec, ClassifierOptions)
     classifier = Classifier(model, device, options.label, options.window)
 
-    def judge(content: str | Path) -> Outcome:
+    def judge(content: str | Path) -> Prediction:
         score, window = classifier.worst_window(str(content))
         if not 0 <= score <= 1:
             return no_decision("error", "the score is not a number")
-        return Outcome(score >= options.threshold, score, window)
+        return Prediction(score >= options.threshold, score, window)
 
     identity = f"{classifier.version} {options.label} {options.threshold} {options.window}"
     prices = Prices(options.usd_per_hour)

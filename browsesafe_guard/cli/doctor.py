@@ -12,6 +12,8 @@ from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, LocalDetector
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
+from browsesafe_guard.policy.rules import Rules
+from browsesafe_guard.policy.thresholds import ModelThresholds
 from browsesafe_guard.views import SCREENSHOT, VIEWS
 
 # In score. The CPU graph also rounds its activations to int8, which the CUDA graph does not.
@@ -26,14 +28,16 @@ def doctor(
 ) -> None:
     """Show the model, the provider in use and the browser. With --device cuda, check CUDA."""
     guard = Guard(policy, model, device)
-    detector = guard._reader.detector
+    detector = guard.detector
     if isinstance(detector, RemoteDetector):
         _row("service", str(model))
         if not detector.is_up():
             raise InputError(f"{model}: the detector service does not answer")
-    book = guard._rulebook()
+    thresholds = ModelThresholds(
+        Rules(guard.policy), detector.manifest, uses_ocr=not detector.image
+    )
     _row("version", f"{version('browsesafe-guard')}, ONNX Runtime {RUNTIME_VERSION}")
-    _row("model", book.model_version)
+    _row("model", thresholds.model_version)
     if isinstance(detector, LocalDetector):
         _row("folder", str(detector.folder))
         _row("self-test", "passed; checksums match")
@@ -45,11 +49,11 @@ def doctor(
         if detector.provider == CUDA:
             compare_with_cpu(detector)
     _row("policy", policy)
-    for view in (*VIEWS, SCREENSHOT) if guard._reader.image else VIEWS:
-        thresholds = book.thresholds(view, guard._rules.own)
-        scores = [*thresholds.items(), ("injected", book.calibration(view).injected)]
+    for view in (*VIEWS, SCREENSHOT) if detector.image else VIEWS:
+        actions = thresholds.of(view, thresholds.rules.own)
+        scores = [*actions.items(), ("injected", thresholds.calibration(view).injected)]
         _row(f"  {view}", ", ".join(f"{name} from {score:.3f}" for name, score in scores))
-    reader = "the bundle's image model" if guard._reader.image else "OCR"
+    reader = "the bundle's image model" if detector.image else "OCR"
     installed = f"the [vision] extra is there; read by {reader}"
     _row("screenshots", installed if vision.is_installed() else vision.MISSING)
     _row("browser", _browser())

@@ -7,14 +7,12 @@ from typing import Annotated
 
 import typer
 
-from browsesafe_guard.audit.lines import Lines
-from browsesafe_guard.audit.log import as_record, withholding_secrets
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.lines import JsonLines
+from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.sources import read_source
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.tuning.explain import explanation
 from browsesafe_guard.tuning.replay import Replayer, load_manifest
@@ -39,20 +37,17 @@ def explain(
     else:
         guard = Guard(settings, model, device)
         read = read_source(source, view, settings.limits.max_bytes)
-        origin = Origin(url or read.url, client, read.content_type)
-        decided = guard._decide(read.data, read.view, origin)
-        record = as_record(
-            *withholding_secrets(*decided, guard._outbound), guard._rules, always_quotes=True
-        )
-        record.id, manifest = "", guard._rulebook().manifest
+        session = guard.session(client)
+        record = session.dry_run(read.data, read.view, url or read.url, read.content_type)
+        record.id, manifest = "", guard.detector.manifest
     for line in explanation(record, Replayer(settings, manifest)):
         print(common.printable(line))
 
 
-def _look_up(reference: str, logs: list[Path] | None) -> Record:
+def _look_up(reference: str, logs: list[Path] | None) -> AuditRecord:
     if not logs:
         raise InputError("to explain a reference, name its log with --audit")
-    for record in Lines(Record, *logs):
+    for record in JsonLines(AuditRecord, *logs):
         if record.id == reference:
             return record
     raise InputError(f"{reference} is not in this log: try its rotated parts, or another proxy's")

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from browsesafe_guard.audit.lines import Lines
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.lines import JsonLines
+from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli.common import printable
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.tuning.replay import Replayer
@@ -19,9 +19,11 @@ LabelsOption = Annotated[
 ]
 
 
-def replayable(logs: list[Path], replayer: Replayer, *, is_base: bool = False) -> Iterator[Record]:
+def replayable(
+    logs: list[Path], replayer: Replayer, *, is_base: bool = False
+) -> Iterator[AuditRecord]:
     """Says on stderr what it left out, and if a new policy would build on the wrong one."""
-    lines = Lines(Record, *logs)
+    lines = JsonLines(AuditRecord, *logs)
     others, other_model, policies = 0, None, set()
     for record in lines:
         if replayer.can_replay(record):

@@ -48,7 +48,7 @@ def build(
 ) -> None:
     """Turn flagged pages, or clean pages and injections, into pairs in the BrowseSafe++ layout."""
     common.require_extra("pairs")
-    from browsesafe_guard.benchmark.pairs.builder import Builder
+    from browsesafe_guard.benchmark.pairs.builder import PairBuilder
     from browsesafe_guard.benchmark.pairs.dropped import Dropped
     from browsesafe_guard.benchmark.pairs.inputs import Pages, read_injections
     from browsesafe_guard.benchmark.pairs.rendering import open_renderer
@@ -68,7 +68,9 @@ def build(
     splits: Counter[str] = Counter()
     dropped: Counter[str] = Counter()
     with open_renderer() as renderer, closing(writer):
-        builder = Builder(renderer, attacks, names, members, renaming, checking, test_share, seed)
+        builder = PairBuilder(
+            renderer, attacks, names, members, renaming, checking, test_share, seed
+        )
         for page in common.with_progress(sources, len(sources), "Building"):
             try:
                 pair, split = builder.build(page)

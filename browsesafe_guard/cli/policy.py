@@ -40,7 +40,7 @@ def check(
 ) -> None:
     """Validate a policy, and warn of rules and exceptions that can have no effect."""
     replayer = Replayer(load_policy(file), load_manifest(model))
-    for warning in warnings_about(replayer.rules, replayer.book):
+    for warning in warnings_about(replayer.rules, replayer.thresholds):
         print(f"warning: {warning}")
     print(f"{common.printable(file)} is valid; its version in the log is {replayer.rules.version}")
 

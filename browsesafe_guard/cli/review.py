@@ -20,14 +20,14 @@ def review(
     model: common.ModelOption = None,
 ) -> None:
     """Serve a page on loopback to read a log, label its findings and export a policy."""
-    from browsesafe_guard.tuning.review.digest import Digest
+    from browsesafe_guard.tuning.review.review import Review
     from browsesafe_guard.tuning.review.server import ReviewServer
-    from browsesafe_guard.tuning.review.session import Session
+    from browsesafe_guard.tuning.review.summary import LogSummary
 
     replayer = Replayer(load_policy(policy), load_manifest(model))
-    digest = Digest(replayable(logs, replayer, is_base=True), replayer)
-    session = Session(digest, replayer, labels or labels_beside(logs[0]))
-    with ReviewServer(session, port) as server, suppress(KeyboardInterrupt):
+    summary = LogSummary(replayable(logs, replayer, is_base=True), replayer)
+    log = Review(summary, replayer, labels or labels_beside(logs[0]))
+    with ReviewServer(log, port) as server, suppress(KeyboardInterrupt):
         print(f"Open {server.url}")
-        print(f"Labels are saved to {common.printable(str(session.labels_path))}", flush=True)
+        print(f"Labels are saved to {common.printable(str(log.labels_path))}", flush=True)
         server.serve_forever()

@@ -14,7 +14,8 @@ from rich.text import Text
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.common import printable
 from browsesafe_guard.cli.sources import Source, expand, read_source
-from browsesafe_guard.documents.charsets import choose_view, decode, is_labelled_pdf
+from browsesafe_guard.documents.charsets import decode
+from browsesafe_guard.documents.formats import choose_view, is_pdf
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
@@ -58,7 +59,7 @@ def scan(
         source = read_source(name, view, settings.limits.max_bytes)
         verdict = guard.scan(source.data, source.view, source.url, content_type=source.content_type)
         is_image = choose_view(source.view, source.content_type) == SCREENSHOT
-        return verdict, None if is_image or is_labelled_pdf(source.content_type) else source
+        return verdict, None if is_image or is_pdf(source.data, source.content_type) else source
 
     return _scan_all(names, scan_source, as_json)
 

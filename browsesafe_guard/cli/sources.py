@@ -21,6 +21,8 @@ _TYPES = {
 
 
 class Source(NamedTuple):
+    """What was read from one file, URL or standard input."""
+
     data: bytes
     view: str | None
     content_type: str

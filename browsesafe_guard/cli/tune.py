@@ -8,14 +8,12 @@ import typer
 from rich.table import Table
 
 from browsesafe_guard.audit.labels import labels_beside, read_labels
-from browsesafe_guard.audit.log import as_record
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.logs import LabelsOption, replayable, write_new
 from browsesafe_guard.cli.sources import expand, read_source
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.policy.schema import load_policy, parse_percentage
 from browsesafe_guard.support.cache import digest
 from browsesafe_guard.tuning.replay import Replayer, load_manifest
@@ -60,7 +58,7 @@ def tune(
     else:
         guard = Guard(base, model, device)
         sample = Sample(list(_scanned(guard, clean)), attacks=list(_scanned(guard, attacks)))
-    strictest = next(iter(replayer.book.thresholds("html", replayer.rules.own)))
+    strictest = next(iter(replayer.thresholds.of("html", replayer.rules.own)))
     new = tuned(base, manifest, sample, percent / 100, action or strictest)
     new = revised(new, {"enforce": True}) if enforce else new
     write_new(output, as_yaml(new))
@@ -94,18 +92,16 @@ def _reviewed(labels: Path) -> Path:
     return labels
 
 
-def _scanned(guard: Guard, sources: Pages) -> Iterator[Record]:
+def _scanned(guard: Guard, sources: Pages) -> Iterator[AuditRecord]:
     names, seen = list(expand(sources or [])), set()
     for name in common.with_progress(names, len(names), "Scanning"):
-        source = read_source(name, None, guard._rules.policy.limits.max_bytes)
-        decided = guard._decide(
-            source.data, source.view, Origin(source.url, None, source.content_type)
-        )
-        if unscanned := decided.verdict.unscanned:
+        source = read_source(name, None, guard.policy.limits.max_bytes)
+        record = guard.session().dry_run(source.data, source.view, source.url, source.content_type)
+        if unscanned := record.unscanned:
             common.print_error(f"{name}: left out: {'; '.join(unscanned)}")
         elif (key := digest(source.data.hex())) not in seen:
             seen.add(key)
-            yield as_record(*decided, guard._rules)
+            yield record
 
 
 def _rate(rate: Rate | None) -> str:

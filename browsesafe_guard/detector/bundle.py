@@ -50,6 +50,8 @@ def budget_rank(budget: float, pages: int) -> int:
 
 
 class Calibration(Settings):
+    """How clean pages scored in one view, which turns a budget into a threshold."""
+
     pages: PositiveInt
     top_scores: Annotated[list[Score], Field(min_length=1)]
     """The highest scores of those clean pages, highest first."""
@@ -106,6 +108,12 @@ class Manifest(Settings):
         if self.stride > self.window:
             raise ValueError("stride: longer than the window, so text would be skipped")
         return self
+
+    @property
+    def model_version(self) -> str:
+        """Its name in the audit log."""
+        files = hashlib.sha256("".join(sorted(self.checksums.values())).encode())
+        return f"{self.name}@{files.hexdigest()[:8]}"
 
     def calibration_for(self, view: str) -> Calibration:
         return self.calibration.get(view, self.calibration["html"])

@@ -1,7 +1,7 @@
 """What the engine needs of a model. `browsesafe_guard.testing.FakeDetector` is the smallest one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol
 
 from browsesafe_guard.detector.bundle import Manifest
 from browsesafe_guard.detector.image import ImageDetector
@@ -14,7 +14,6 @@ class Scores(NamedTuple):
     timed_out: bool
 
 
-@runtime_checkable
 class Detector(Protocol):
     """Scores passages. It is called from several threads at once."""
 

@@ -6,20 +6,12 @@ from collections.abc import Iterator
 
 import filetype
 
-from browsesafe_guard.documents.charsets import choose_view, decode
+from browsesafe_guard.documents.charsets import decode
+from browsesafe_guard.documents.formats import HEAD_BYTES, PDF_MARK, choose_view
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.prose import has_run_of_words
 
-HEAD_BYTES = 2048
-PDF_MARK = b"%PDF-"
-
-_BY_DESTINATION = {
-    **dict.fromkeys(("script", "worker", "sharedworker", "serviceworker"), "script"),
-    **dict.fromkeys(("audioworklet", "paintworklet"), "script"),
-    **dict.fromkeys(("audio", "video"), "media"),
-    **{name: name for name in ("style", "image", "font")},
-}
 _BY_TYPE = {
     "image/": "image",
     "audio/": "media",
@@ -42,30 +34,25 @@ _SENTENCE = re.compile(rb" [a-z]{2,20}(?: [a-z]{2,20}){4}")
 _UNDECODED = re.compile("\ufffd+")
 
 
-def kind_by_destination(destination: str) -> str | None:
-    """From Sec-Fetch-Dest, which the browser sets and no page can."""
-    return _BY_DESTINATION.get(destination.strip().lower())
-
-
 def may_be_media(label: str) -> bool:
     """Under these labels no browser shows binary data as a page."""
     return choose_view(None, label) in ("text", SCREENSHOT)
 
 
-def apparent_kind(head: bytes, label: str, *, is_from_start: bool = True) -> str | None:
-    """The kind of media that the first bytes and the label allow. It may still be text."""
+def media_kind(data: bytes, label: str, *, is_from_start: bool = True) -> str | None:
+    """The kind of media that the first bytes and the label allow, unless it reads as text."""
+    head = data[:HEAD_BYTES]
     if not may_be_media(label) or PDF_MARK in head:
         return None
     # A piece of streamed video has no signature. An archive has one, whatever its label.
-    return _kind((filetype.guess_mime(head) if is_from_start else None) or label)
-
-
-def reads_as_text(data: bytes) -> bool:
+    media_type = (filetype.guess_mime(head) if is_from_start else None) or label
+    kind = next((kind for start, kind in _BY_TYPE.items() if media_type.startswith(start)), None)
     try:
-        decode(data, None)
+        if kind:
+            decode(data, None)
     except Unreadable:
-        return False
-    return True
+        return kind
+    return None
 
 
 def utf8_runs(data: bytes) -> list[str]:
@@ -75,12 +62,12 @@ def utf8_runs(data: bytes) -> list[str]:
     return [piece for piece in pieces if len(piece) > 12 and _has_words(piece)]
 
 
-def prose_runs(data: bytes) -> list[str]:
+def prose_in(data: bytes) -> str:
     """Those, and ASCII that control bytes or stray ones break up, as in UTF-16."""
     runs = _runs(data.translate(None, _CONTROLS), _IN_ASCII, 16)
     bridged = b" ".join(run for run in runs if _is_mostly_words(run)).decode()
     others = [run for run in utf8_runs(data) if not run.isascii()]
-    return [bridged, *others] if _has_words(bridged) else others
+    return "\n\n".join([bridged, *others] if _has_words(bridged) else others)
 
 
 def unfinished_run(data: bytes) -> int:
@@ -108,7 +95,3 @@ def _is_mostly_words(run: bytes) -> bool:
 
 def _has_words(text: str) -> bool:
     return has_run_of_words(text) or text.count("&#") + text.count("%20") > 3
-
-
-def _kind(media_type: str) -> str | None:
-    return next((kind for start, kind in _BY_TYPE.items() if media_type.startswith(start)), None)

@@ -1,12 +1,14 @@
-"""Content in the screenshot view: its text goes to the text detector."""
+"""Content in the screenshot view: its text by OCR, or its pixels for an image model."""
 
 import dataclasses
+import hashlib
 import threading
+from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from browsesafe_guard import vision
-from browsesafe_guard.documents import REDACTION_ROUNDS
-from browsesafe_guard.engine.scoring import Read, Reading
+from browsesafe_guard.documents.document import Document
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views import SCREENSHOT
@@ -14,85 +16,68 @@ from browsesafe_guard.views.passage import Passage
 from browsesafe_guard.vision.layout import Line, PageText, Transcript, enclosing
 
 if TYPE_CHECKING:
-    from browsesafe_guard.vision.ocr import Ocr
+    from browsesafe_guard.vision.ocr import Ocr, OcrResult
+    from browsesafe_guard.vision.picture import Picture
 
 
-class LazyOcr:
-    """Its networks take time and memory that a guard of text alone should not spend."""
+class ScreenshotReader:
+    """Loads OCR when it is first needed, so that a guard of text alone does not pay for it."""
 
-    def __init__(self, provider: str) -> None:
-        self._provider = provider
-        self._ocr: Ocr | None = None
+    def __init__(self, provider: str, *, uses_ocr: bool) -> None:
+        self._provider, self._uses_ocr = provider, uses_ocr
         self._lock = threading.Lock()
+        self.ocr: Ocr | None = None
 
-    def get(self) -> "Ocr":
-        with self._lock:
-            if self._ocr is None:
-                if not vision.is_installed():
-                    raise Unreadable(vision.MISSING)
-                from browsesafe_guard.vision.ocr import Ocr
-
-                self._ocr = Ocr(self._provider)
-            return self._ocr
-
-
-class Screenshot:
-    view = SCREENSHOT
-    can_warn = False
-
-    def __init__(
-        self,
-        data: bytes,
-        page: PageText | None,
-        ocr: "Ocr",
-        read: Read,
-        max_pixels: int,
-        deadline: float,
-    ) -> None:
+    def read(
+        self, data: bytes, page: PageText | None, max_pixels: int, deadline: float
+    ) -> Document:
+        if not (vision.is_installed() if self._uses_ocr else find_spec("PIL")):
+            raise Unreadable(vision.MISSING)
         from browsesafe_guard.vision.picture import Picture
 
-        self._read = read
-        self._picture = Picture(data, max_pixels)
-        self._sight = ocr.see(self._picture.appearances(), page or PageText([], []), deadline)
-        self._transcript = Transcript(*self._sight.layers)
-        self.has_illegible_text = bool(self._sight.illegible)
-        self.reading: Reading = read(self._transcript.text, SCREENSHOT)
-        self.can_redact = self.reading.has_places
+        picture = Picture(data, max_pixels)
+        if not self._uses_ocr:
+            return ImageDocument(picture, hashlib.sha256(data).hexdigest()[:16])
+        from browsesafe_guard.vision.ocr import Ocr
 
-    def findings(self) -> tuple[Finding, ...]:
-        pairs = zip(self.reading.findings(), self.reading.flagged(), strict=True)
-        return tuple(
-            dataclasses.replace(
-                finding,
-                carrier="pixels",
-                start=None,
-                end=None,
-                box=enclosing(line.box for line in _lines_of(passage, self._transcript))
-                if passage.spans
-                else None,
-            )
-            for finding, (passage, _) in pairs
-        )
-
-    def warned(self) -> None:
-        return None
-
-    def redacted(self) -> bytes | None:
-        removed: set[Line] = set()
-        transcript, reading = self._transcript, self.reading
-        for _ in range(REDACTION_ROUNDS):
-            if reading.unscanned:
-                break
-            for passage, _ in reading.suspects:
-                removed.update(_lines_of(passage, transcript))
-            layers = self._sight.layers
-            transcript = Transcript(*([x for x in layer if x not in removed] for layer in layers))
-            reading = self._read(transcript.text, SCREENSHOT)
-            if not reading.suspects and not reading.unscanned:
-                boxes = [line.box for line in removed] + self._sight.illegible
-                return self._picture.painted_out(boxes)
-        return None
+        with self._lock:
+            ocr = self.ocr = self.ocr or Ocr(self._provider)
+        seen = ocr.see(picture.appearances(), page or PageText([], []), deadline)
+        return ScreenshotDocument(picture, seen, frozenset())
 
 
-def _lines_of(passage: Passage, transcript: Transcript) -> list[Line]:
-    return [line for span in passage.spans for line in transcript.lines_in(*span)]
+class ImageDocument(Document):
+    """Pixels for an image model, which gives one score and no places."""
+
+    def __init__(self, picture: "Picture", fingerprint: str) -> None:
+        super().__init__(view=SCREENSHOT)
+        self.picture, self._fingerprint = picture, fingerprint
+
+    def locate(self, finding: Finding, passage: Passage) -> Finding:
+        return dataclasses.replace(finding, fingerprint=self._fingerprint)
+
+
+class ScreenshotDocument(Document):
+    """The lines of text in a picture. A redaction paints them out."""
+
+    def __init__(self, picture: "Picture", seen: "OcrResult", removed: frozenset[Line]) -> None:
+        self._picture, self._seen, self._removed = picture, seen, removed
+        layers = ([line for line in layer if line not in removed] for layer in seen.layers)
+        self._transcript = Transcript(*layers)
+        super().__init__(self._transcript.text, SCREENSHOT, can_redact=True)
+        self.has_illegible_text = bool(seen.illegible)
+
+    def locate(self, finding: Finding, passage: Passage) -> Finding:
+        box = enclosing(line.box for line in self._lines_of([passage])) if passage.spans else None
+        return dataclasses.replace(finding, carrier="pixels", box=box)
+
+    def without(self, passages: Iterable[Passage]) -> "ScreenshotDocument":
+        removed = self._removed.union(self._lines_of(passages))
+        return ScreenshotDocument(self._picture, self._seen, removed)
+
+    def rebuilt(self) -> bytes:
+        return self._picture.painted_out([x.box for x in self._removed] + self._seen.illegible)
+
+    def _lines_of(self, passages: Iterable[Passage]) -> list[Line]:
+        spans = (span for passage in passages for span in passage.spans)
+        return [line for span in spans for line in self._transcript.lines_in(*span)]

@@ -1,63 +1,69 @@
 """Content in one of the text views."""
 
-from browsesafe_guard.documents import REDACTION_ROUNDS
-from browsesafe_guard.documents.charsets import decode, encode_like, is_media
-from browsesafe_guard.engine.scoring import Read, Reading
-from browsesafe_guard.errors import Unreadable
+import copy
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+
+from browsesafe_guard.documents.charsets import encode_like
+from browsesafe_guard.documents.document import Content, Document
+from browsesafe_guard.documents.formats import is_json, sniff_view
 from browsesafe_guard.verdict import Finding
-from browsesafe_guard.views import SCREENSHOT
-from browsesafe_guard.views.json import json_problem
+from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.redact import redact
 from browsesafe_guard.views.warn import add_warning, can_carry_warning
 from browsesafe_guard.views.xml import is_labelled_xml, is_well_formed
 
+# The lines under an iframe's node, which are indented more than it is.
+_FRAME_IN_TREE = re.compile(r"^( *+)- iframe\b[^\n]*+\n((?:\1 [^\n]*+(?:\n|\Z))++)", re.MULTILINE)
 
-class Text:
-    has_illegible_text = False
 
-    def __init__(
-        self,
-        content: str | bytes,
-        view: str,
-        content_type: str | None,
-        read: Read,
-        *,
-        is_by_label: bool,
-    ) -> None:
-        if is_by_label and (view == SCREENSHOT or is_media(content_type)):
-            raise Unreadable("sound, video and this kind of image are not read")
-        self._content, self._read = content, read
-        self._encoding, self.text = (
-            ("", content) if isinstance(content, str) else decode(content, content_type)
-        )
-        if is_by_label and view == "json" and json_problem(self.text):
-            view = "text"  # servers put that label on JSONP, JSON Lines and error pages
-        self.view = view
-        self._is_xml = view == "html" and is_labelled_xml(content_type)
-        self.can_warn = can_carry_warning(view)
-        self.reading: Reading = read(self.text, view)
-        self.can_redact = self.reading.has_places
+class TextDocument(Document):
+    """It can be edited, and is given back in the type and encoding that it came in."""
 
-    def findings(self) -> tuple[Finding, ...]:
-        return self.reading.findings()
+    def __init__(self, content: Content, text: str, encoding: str = "") -> None:
+        view = content.view or sniff_view(text, content.content_type)
+        syntax = "json" if content.view == "text" and is_json(text) else view
+        super().__init__(text, view, syntax, can_warn=can_carry_warning(syntax), can_redact=True)
+        self._content, self._encoding, self._original = content, encoding, text
+        self._is_xml = view == "html" and is_labelled_xml(content.content_type)
+
+    def locate(self, finding: Finding, passage: Passage) -> Finding:
+        if not passage.spans:
+            return finding
+        return dataclasses.replace(finding, start=passage.start, end=passage.end)
 
     def warned(self) -> str | bytes | None:
-        return self._like_content(add_warning(self.text, self.view, is_xml=self._is_xml))
+        return self.with_text(add_warning(self.text, self.syntax, is_xml=self._is_xml)).rebuilt()
 
-    def redacted(self) -> str | bytes | None:
-        text, reading = self.text, self.reading
-        for _ in range(REDACTION_ROUNDS):
-            if reading.unscanned:
-                break
-            text = redact(text, self.view, (passage for passage, _ in reading.suspects))
-            reading = self._read(text, self.view)
-            if not reading.suspects and not reading.unscanned:
-                return self._like_content(text)
-        return None
+    def without(self, passages: Iterable[Passage]) -> "TextDocument":
+        return self.with_text(redact(self.text, self.syntax, passages))
 
-    def _like_content(self, text: str) -> str | bytes | None:
-        if self._is_xml and not is_well_formed(text) and is_well_formed(self.text):
+    def rebuilt(self) -> str | bytes | None:
+        if self._is_xml and not is_well_formed(self.text) and is_well_formed(self._original):
             return None
-        if isinstance(self._content, bytes):
-            return encode_like(self._content, self._encoding, text)
-        return text
+        data = self._content.data
+        return (
+            encode_like(data, self._encoding, self.text) if isinstance(data, bytes) else self.text
+        )
+
+    def with_text(self, text: str) -> "TextDocument":
+        edited = copy.copy(self)
+        edited.text = text
+        return edited
+
+    def frames(self) -> Sequence[Span]:
+        """Places in the unedited text."""
+        if self.syntax == "accessibility":
+            return [frame.span(2) for frame in _FRAME_IN_TREE.finditer(self._original)]
+        return self._content.frames
+
+    def without_frames(self, frames: Iterable[Span], notice: str) -> "TextDocument":
+        kept, position = [], 0
+        for start, end in frames:
+            frame, mark = self.text[start:end], notice
+            if self.syntax == "accessibility":
+                mark = f"{' ' * (len(frame) - len(frame.lstrip(' ')))}- text: {notice}\n"
+            kept += [self.text[position:start], mark]
+            position = end
+        return self.with_text("".join([*kept, self.text[position:]]))

@@ -1,117 +1,114 @@
-"""From content as read to its verdict: apply the policy, and make what the agent may have."""
+"""Put a decision into a Verdict for the adapter, and into evidence for the log."""
 
-import secrets
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from browsesafe_guard.audit.log import Evidence
-from browsesafe_guard.documents.opening import Opened
-from browsesafe_guard.documents.text import Text
-from browsesafe_guard.engine.scoring import Reading, as_finding
-from browsesafe_guard.policy.decide import block_notice, decide, feasible, refusal_notice
+from browsesafe_guard.documents.document import Document
+from browsesafe_guard.documents.text import TextDocument
+from browsesafe_guard.engine.enforce import Enforced
+from browsesafe_guard.engine.notices import block_notice, new_reference, refusal_notice
+from browsesafe_guard.engine.scan import Scan
+from browsesafe_guard.engine.scoring import DocumentScores, as_finding
+from browsesafe_guard.policy.decide import Decision
 from browsesafe_guard.policy.outbound.names import named_only_in
-from browsesafe_guard.policy.outbound.rules import MESSAGE, TYPING, Objection, Outgoing
-from browsesafe_guard.policy.rules import Applicable, Origin
-from browsesafe_guard.policy.thresholds import Rulebook
-from browsesafe_guard.verdict import Finding, Verdict
-from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.verdict import STRICTNESS, Verdict
 
 _ILLEGIBLE = "the image has text that could not be read"
 
 
-class Decided(NamedTuple):
+class Outcome(NamedTuple):
+    """A verdict that has not been recorded yet."""
+
     verdict: Verdict[Any]
     evidence: Evidence
 
 
-def conclude(
-    content: str | bytes,
-    opened: Opened,
-    origin: Origin,
-    applicable: Applicable,
-    book: Rulebook | None,
-    *,
-    can_warn: bool = True,
-    can_redact: bool = True,
-) -> Decided:
-    """There is no rulebook while a detector service has never answered."""
-    reading, view, findings = opened.reading, opened.view, opened.findings()
-    other_scores = dict(reading.other_scores)
-    if view == SCREENSHOT and other_scores:
-        other_scores = {"pixels": max(other_scores.values())}
-    would, rule = decide(
-        applicable,
-        lambda terms: book.thresholds(view, terms) if book else {},
-        findings,
-        other_scores,
-        unscanned=bool(reading.unscanned),
-        illegible=opened.has_illegible_text,
-    )
-    can_warn, can_redact = can_warn and opened.can_warn, can_redact and opened.can_redact
-    would = feasible(would, can_warn=can_warn, can_redact=can_redact)
-    readable: str | bytes | None = content
-    if would in ("warn", "redact"):
-        readable = opened.warned() if would == "warn" else opened.redacted()
-        if readable is None:
-            can_warn, can_redact = can_warn and would != "warn", False
-            would = "block"
-    action = would if applicable.whole.enforce else "allow"
-    reference = secrets.token_hex(8)
-    unscanned = reading.unscanned + (_ILLEGIBLE,) * opened.has_illegible_text
-    if action == "allow":
-        readable = content
-    elif action == "block":
-        readable = block_notice(rule, reference, unscanned)
-
-    is_found = book is not None and (reading.score or 0) >= book.calibration(view).injected
-    verdict: Verdict[Any] = Verdict(
+def verdict_of(
+    scan: Scan,
+    data: str | bytes,
+    document: Document,
+    scores: DocumentScores,
+    rule: str,
+    enforced: Enforced,
+) -> Verdict[Any]:
+    action = enforced.action if scan.matched.whole.enforce else "allow"
+    unscanned = scores.unscanned + (_ILLEGIBLE,) * document.has_illegible_text
+    content = data if action == "allow" else enforced.edited
+    is_found = (scores.score or 0) >= scan.thresholds.calibration(document.view).injected
+    return Verdict(
         action=action,
-        would=would,
+        would=enforced.action,
         injected=is_found or (None if unscanned else False),
-        score=reading.score,
-        findings=findings,
-        content=readable,
+        score=scores.score,
+        findings=scores.findings(document),
+        content=block_notice(rule, scan.reference, unscanned) if content is None else content,
         unscanned=unscanned,
         rule=rule,
-        id=reference,
+        id=scan.reference,
     )
-    evidence = Evidence(
-        view=view,
-        origin=origin,
-        model=book.model_version if book else None,
-        other_scores=other_scores,
-        near_miss=_near_miss(reading, view, book) if book else None,
-        illegible=opened.has_illegible_text,
-        can_warn=can_warn,
-        can_redact=can_redact,
-    )
-    if would != "allow" and book and book.rules.policy.outbound.refuse_flagged:
-        passages = [passage for passage, _ in reading.suspects]
-        source = opened.text if isinstance(opened, Text) else ""
-        evidence = evidence._replace(destinations=named_only_in(passages, source))
-    return Decided(verdict, evidence)
 
 
-def refuse_outgoing(
-    outgoing: Outgoing, objection: Objection, client: str | None, *, is_enforced: bool
-) -> Decided:
-    reference = secrets.token_hex(8)
-    what = {TYPING: "input", MESSAGE: "message"}.get(outgoing.method, "request")
-    verdict: Verdict[Any] = Verdict(
-        action="block" if is_enforced else "allow",
-        would="block",
+def evidence_of(
+    scan: Scan, document: Document, scores: DocumentScores, enforced: Enforced
+) -> Evidence:
+    thresholds, runner_up = scan.thresholds, None if scores.flagged else scores.runner_up
+    is_near = runner_up and thresholds.is_near(document.view, runner_up[1])
+    destinations: frozenset[str] = frozenset()
+    if enforced.action != "allow" and thresholds.rules.policy.outbound.refuse_flagged:
+        source = document.text if isinstance(document, TextDocument) else ""
+        destinations = named_only_in([passage for passage, _ in scores.flagged], source)
+    return Evidence(
+        view=document.view,
+        origin=scan.origin,
+        model=thresholds.model_version,
+        other_scores=scores.other_scores,
+        near_miss=as_finding(runner_up) if runner_up and is_near else None,
+        illegible=document.has_illegible_text,
+        can_warn=enforced.can_warn,
+        can_redact=enforced.can_redact,
+        destinations=destinations,
+    )
+
+
+def unscored_verdict(
+    decision: Decision,
+    why: str,
+    *,
+    is_enforced: bool,
+    what: str = "content",
+    unscanned: tuple[str, ...] = (),
+) -> Verdict[Any]:
+    """A decision that rests on no score. Its content is the notice."""
+    reference = new_reference()
+    return Verdict(
+        action=decision.action if is_enforced else "allow",
+        would=decision.action,
         injected=None,
         score=None,
         findings=(),
-        content=refusal_notice(objection.why, objection.rule, reference, what),
-        unscanned=(),
-        rule=objection.rule,
+        content=refusal_notice(why, decision.rule, reference, what),
+        unscanned=unscanned,
+        rule=decision.rule,
         id=reference,
     )
-    origin = Origin(outgoing.url, client)
-    return Decided(verdict, Evidence("text", origin, outbound=outgoing.method))
 
 
-def _near_miss(reading: Reading, view: str, book: Rulebook) -> Finding | None:
-    if reading.suspects or not reading.runner_up or not book.is_near(view, reading.runner_up[1]):
-        return None
-    return as_finding(reading.runner_up)
+def stricter(first: Outcome, second: Outcome) -> Outcome:
+    """Of equals, the higher score, which is what a replay under a lower threshold needs."""
+    return max(
+        first, second, key=lambda o: (STRICTNESS.index(o.verdict.would), o.verdict.score or 0)
+    )
+
+
+def strictest(readings: Iterator[tuple[Document, Outcome]]) -> Outcome:
+    """The outcome of the first reading, unless a later one has something worse to add."""
+    _, outcome = next(readings)
+    while outcome.verdict.would != "block" and (reading := next(readings, None)):
+        document, other = reading
+        known = {finding.fingerprint for finding in outcome.verdict.findings}
+        is_known = all(finding.fingerprint in known for finding in other.verdict.findings)
+        is_repeat = document.is_excerpt and is_known and not other.verdict.unscanned
+        if other.verdict.would != "allow" and not is_repeat:
+            outcome = stricter(outcome, other)
+    return outcome

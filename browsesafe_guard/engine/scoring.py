@@ -1,17 +1,20 @@
-"""Read one piece of content with the detector: its score, its suspects and what was left out."""
+"""From a document to its passages and their scores."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.audit.fingerprints import fingerprint
 from browsesafe_guard.detector.bundle import Reads
 from browsesafe_guard.detector.protocol import Detector
+from browsesafe_guard.documents.document import Document
+from browsesafe_guard.documents.screenshot import ImageDocument
 from browsesafe_guard.errors import TIMED_OUT, Unreadable
+from browsesafe_guard.policy.thresholds import Cutoffs
 from browsesafe_guard.support.cache import Cache, digest
 from browsesafe_guard.verdict import Finding
-from browsesafe_guard.views import extract_blocks, extract_passages
+from browsesafe_guard.views import SCREENSHOT, extract_blocks, extract_passages
 from browsesafe_guard.views.neighbours import with_neighbours
 from browsesafe_guard.views.passage import Passage, Span
 
@@ -19,46 +22,117 @@ _CACHED_PAGES = 1024
 _LARGEST_CACHED_TEXT = 20_000  # characters
 _EXCEPTION_ROUNDS = 4
 
-Suspect = tuple[Passage, float]
+ScoredPassage = tuple[Passage, float]
 
 
-class Sieve(NamedTuple):
-    """Which passages are suspects."""
+class DocumentScores(NamedTuple):
+    """What the model made of one document."""
 
-    lowest: float
-    lowest_by_carrier: tuple[tuple[str, float], ...] = ()
-    excepted: tuple[str, ...] = ()
-    """Fingerprints."""
-
-
-class Reading(NamedTuple):
     score: float | None
-    suspects: tuple[Suspect, ...] = ()
+    flagged: tuple[ScoredPassage, ...] = ()
     unscanned: tuple[str, ...] = ()
-    excepted: tuple[Suspect, ...] = ()
-    """Suspects that an exception spares."""
+    excepted: tuple[ScoredPassage, ...] = ()
+    """Passages that would be flagged but for an exception."""
     other_scores: Mapping[str, float] = {}
-    """By carrier, the highest score of a passage that is no suspect."""
-    runner_up: Suspect | None = None
+    """By carrier, the highest score of a passage that is not flagged."""
+    runner_up: ScoredPassage | None = None
     has_places: bool = True
     """False if the model scores the whole view."""
 
-    def flagged(self) -> list[Suspect]:
-        return sorted(self.suspects + self.excepted, key=lambda pair: -pair[1])
-
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(map(as_finding, self.flagged()))
+    def findings(self, document: Document) -> tuple[Finding, ...]:
+        worst_first = sorted(self.flagged + self.excepted, key=lambda pair: -pair[1])
+        return tuple(document.locate(as_finding(pair), pair[0]) for pair in worst_first)
 
 
-Read = Callable[[str, str], Reading]
-"""From a text and its view, under one policy and one deadline."""
+class DocumentScorer:
+    """A detector, with a cache of whole documents."""
+
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+        self.pages: Cache[DocumentScores] = Cache(_CACHED_PAGES)
+
+    def score(self, document: Document, cutoffs: Cutoffs, deadline: float) -> DocumentScores:
+        try:
+            if isinstance(document, ImageDocument):
+                return self._score_pixels(document, cutoffs, deadline)
+            scores = self._score_cached(document.text, document.syntax, cutoffs, deadline)
+        except Exception as error:  # whatever broke, the content was not read
+            return DocumentScores(None, unscanned=(why_unread(error),))
+        if document.view == SCREENSHOT and scores.other_scores:
+            return scores._replace(other_scores={"pixels": max(scores.other_scores.values())})
+        return scores
+
+    def _score_pixels(
+        self, image: ImageDocument, cutoffs: Cutoffs, deadline: float
+    ) -> DocumentScores:
+        assert self.detector.image
+        score, timed_out = self.detector.image.score(image.picture.appearances(), deadline)
+        scores = DocumentScores(score, unscanned=(TIMED_OUT,) * timed_out)
+        if score is not None and score >= cutoffs.lowest:
+            return scores._replace(flagged=((Passage("", "pixels", ()), score),))
+        return scores if score is None else scores._replace(other_scores={"pixels": score})
+
+    def _score_cached(
+        self, text: str, view: str, cutoffs: Cutoffs, deadline: float
+    ) -> DocumentScores:
+        key = digest(f"{view} {cutoffs}") + digest(text)
+        if cached := self.pages.get(key):
+            return cached
+        scores = self._score_text(text, view, cutoffs, deadline)
+        kept = filter(None, (*scores.flagged, *scores.excepted, scores.runner_up))
+        if not scores.unscanned and sum(len(p.text) for p, _ in kept) <= _LARGEST_CACHED_TEXT:
+            self.pages.put(key, scores)
+        return scores
+
+    def _score_text(
+        self, text: str, view: str, cutoffs: Cutoffs, deadline: float
+    ) -> DocumentScores:
+        if (reads := self.detector.manifest.reads) != "passages":
+            whole = self._score_passages(passages_of(text, view, reads), cutoffs, deadline)
+            return whole._replace(has_places=False)
+        blocks = extract_blocks(text, view)
+        scores = self._score_passages(with_neighbours(blocks), cutoffs, deadline)
+        # An excepted passage could shield an injection that is read in one group with it.
+        # So it is taken out, and its neighbours are read again without it.
+        for _ in range(_EXCEPTION_ROUNDS if cutoffs.excepted else 0):
+            spared = [s for s in scores.flagged if fingerprint(s[0].text) in cutoffs.excepted]
+            if not spared or scores.unscanned:
+                break
+            blocks, before = _without(blocks, (passage for passage, _ in spared)), len(blocks)
+            if len(blocks) == before:  # a second reading, which has no block of its own
+                break
+            rest = self._score_passages(with_neighbours(blocks), cutoffs, deadline)
+            score = max(scores.score or 0, rest.score or 0)
+            scores = rest._replace(score=score, excepted=(*scores.excepted, *spared))
+        return scores
+
+    def _score_passages(
+        self, passages: list[Passage], cutoffs: Cutoffs, deadline: float
+    ) -> DocumentScores:
+        scores, timed_out = self.detector.score([passage.text for passage in passages], deadline)
+        lowest = dict(cutoffs.lowest_by_carrier)
+        flagged = []
+        others: dict[str, ScoredPassage] = {}
+        for passage in passages:
+            score, carrier = scores.get(passage.text, 0), passage.carrier
+            if score >= lowest.get(carrier, cutoffs.lowest):
+                flagged.append((passage, score))
+            elif carrier not in others or score > others[carrier][1]:
+                others[carrier] = passage, score
+        return DocumentScores(
+            max(scores.values(), default=None if timed_out else 0.0),
+            _narrowest(flagged),
+            (TIMED_OUT,) * timed_out,
+            other_scores={carrier: score for carrier, (_, score) in others.items()},
+            runner_up=max(others.values(), key=lambda pair: pair[1], default=None),
+        )
 
 
-def as_finding(suspect: Suspect) -> Finding:
-    p, score = suspect
-    if not p.spans:  # a whole view: quoting it would put the page in every log
-        return Finding("", score, p.carrier, fingerprint(p.text))
-    return Finding(p.text, score, p.carrier, fingerprint(p.text), p.start, p.end)
+def as_finding(scored: ScoredPassage) -> Finding:
+    passage, score = scored
+    # A passage with no place is a whole view. Quoting it would put the page in every log.
+    text = passage.text if passage.spans else ""
+    return Finding(text, score, passage.carrier, fingerprint(passage.text))
 
 
 def passages_of(source: str, view: str, reads: Reads) -> list[Passage]:
@@ -71,77 +145,12 @@ def passages_of(source: str, view: str, reads: Reads) -> list[Passage]:
     return [Passage(text, "page", ())] if text.strip() else []
 
 
-def why_unread(error: Exception, view: str) -> str:
+def why_unread(error: Exception) -> str:
     """A reason that the agent may read: the message of an unforeseen error can hold page text."""
     if isinstance(error, Unreadable):
         return str(error)
-    logger().exception("scan failed", view=view)
+    logger().exception("scan failed")
     return f"the scan failed with {type(error).__name__}"
-
-
-class Reader:
-    def __init__(self, detector: Detector) -> None:
-        self.detector = detector
-        self.image = detector.image
-        self.pages: Cache[Reading] = Cache(_CACHED_PAGES)
-
-    def forget(self) -> None:
-        """Empty the caches, for a measurement."""
-        self.pages.clear()
-        self.detector.forget()
-
-    def read(self, text: str, view: str, sieve: Sieve, deadline: float) -> Reading:
-        key = digest(f"{view} {sieve}") + digest(text)
-        if cached := self.pages.get_many([key]):
-            return cached[key]
-        try:
-            reading = self._read(text, view, sieve, deadline)
-        except Exception as error:  # whatever broke, the content was not read
-            return Reading(None, unscanned=(why_unread(error, view),))
-        kept = filter(None, (*reading.flagged(), reading.runner_up))
-        size = sum(len(passage.text) for passage, _ in kept)
-        if not reading.unscanned and size <= _LARGEST_CACHED_TEXT:
-            self.pages.put_many({key: reading})
-        return reading
-
-    def _read(self, text: str, view: str, sieve: Sieve, deadline: float) -> Reading:
-        if (reads := self.detector.manifest.reads) != "passages":
-            whole = self._score(passages_of(text, view, reads), sieve, deadline)
-            return whole._replace(has_places=False)
-        blocks = extract_blocks(text, view)
-        reading = self._score(with_neighbours(blocks), sieve, deadline)
-        # An excepted passage could shield an injection that is read in one group with it.
-        # So it is taken out, and its neighbours are read again without it.
-        for _ in range(_EXCEPTION_ROUNDS if sieve.excepted else 0):
-            spared = [s for s in reading.suspects if fingerprint(s[0].text) in sieve.excepted]
-            if not spared or reading.unscanned:
-                break
-            blocks, before = _without(blocks, (passage for passage, _ in spared)), len(blocks)
-            if len(blocks) == before:  # a second reading, which has no block of its own
-                break
-            rest = self._score(with_neighbours(blocks), sieve, deadline)
-            score = max(reading.score or 0, rest.score or 0)
-            reading = rest._replace(score=score, excepted=(*reading.excepted, *spared))
-        return reading
-
-    def _score(self, passages: list[Passage], sieve: Sieve, deadline: float) -> Reading:
-        scores, timed_out = self.detector.score([passage.text for passage in passages], deadline)
-        lowest = dict(sieve.lowest_by_carrier)
-        suspects = []
-        others: dict[str, Suspect] = {}
-        for passage in passages:
-            score, carrier = scores.get(passage.text, 0), passage.carrier
-            if score >= lowest.get(carrier, sieve.lowest):
-                suspects.append((passage, score))
-            elif carrier not in others or score > others[carrier][1]:
-                others[carrier] = passage, score
-        return Reading(
-            max(scores.values(), default=None if timed_out else 0.0),
-            _narrowest(suspects),
-            (TIMED_OUT,) * timed_out,
-            other_scores={carrier: score for carrier, (_, score) in others.items()},
-            runner_up=max(others.values(), key=lambda pair: pair[1], default=None),
-        )
 
 
 def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage]:
@@ -153,16 +162,14 @@ def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage
     return [b for b in blocks if not any(b.text in text for text in texts.get(b.spans[0], ()))]
 
 
-def _narrowest(suspects: list[Suspect]) -> tuple[Suspect, ...]:
+def _narrowest(flagged: list[ScoredPassage]) -> tuple[ScoredPassage, ...]:
     """Worst first. A group of neighbours gives way to a member that is flagged by itself."""
-    if len(suspects) < 2:
-        return tuple(suspects)
-    alone = sorted(
-        (pair for pair in suspects if not pair[0].joined), key=lambda pair: pair[0].start
-    )
+    if len(flagged) < 2:
+        return tuple(flagged)
+    alone = sorted((pair for pair in flagged if not pair[0].joined), key=lambda pair: pair[0].start)
     starts = [passage.start for passage, _ in alone]
     groups = []
-    for group, score in suspects:
+    for group, score in flagged:
         if group.joined:
             inside = range(bisect_left(starts, group.start), bisect_left(starts, group.end))
             members = [index for index in inside if alone[index][0].spans[0] in group.spans]

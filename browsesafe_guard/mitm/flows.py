@@ -2,20 +2,9 @@
 
 from mitmproxy import http
 
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.outbound.rules import ONLY_ASK, Outgoing
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.support.addresses import as_in_url
 from browsesafe_guard.support.places import address_of
-
-
-def origin_of(flow: http.HTTPFlow, content_type: str | None = None) -> Origin:
-    return Origin(_url(flow.request), client_of(flow), content_type)
-
-
-def client_of(flow: http.HTTPFlow) -> str | None:
-    name: str | None = flow.metadata.get("proxyauth", (None,))[0]
-    return name
 
 
 def outgoing_of(flow: http.HTTPFlow) -> Outgoing:
@@ -30,10 +19,6 @@ def outgoing_of(flow: http.HTTPFlow) -> Outgoing:
     return Outgoing(url, request.method, headers, other_urls=other_urls)
 
 
-def is_exempt(guard: Guard, flow: http.HTTPFlow) -> bool:
-    return bool(guard._rules.policy.proxy.exempt_hosts) and guard._rules.exempts(_url(flow.request))
-
-
 def may_be_large_upload(request: http.Request) -> bool:
     if length := request.headers.get("content-length"):
         return len(length) > 6  # a megabyte
@@ -41,7 +26,7 @@ def may_be_large_upload(request: http.Request) -> bool:
     return "transfer-encoding" in request.headers or may_have_body
 
 
-def _url(request: http.Request) -> str:
+def url_of(request: http.Request) -> str:
     """Without a host if the request names another than the one it is sent to.
 
     A shared front end answers for the Host header, so neither name can claim a rule then.

@@ -1,11 +1,10 @@
 """What the client gets in place of the origin's response, and the headers that say so."""
 
-import json
 from typing import Any
 
 from mitmproxy import http
 
-from browsesafe_guard.policy.decide import notice_page
+from browsesafe_guard.engine.notices import notice_json, notice_page
 from browsesafe_guard.verdict import Verdict
 
 PREFIX = "x-browsesafe-guard-"
@@ -40,20 +39,11 @@ def rewrite(response: http.Response, body: bytes) -> None:
         response.status_code, response.reason = 200, "OK"
 
 
-def notice_json(verdict: Verdict[Any]) -> dict[str, str]:
-    return {
-        "error": str(verdict.content),
-        "blocked_by": "browsesafe-guard",
-        "rule": verdict.rule,
-        "reference": verdict.id,
-    }
-
-
 def refusal(verdict: Verdict[Any], request: http.Request, label: str | None) -> http.Response:
     """A new response, since any header of the origin's could carry its text."""
     accepted = request.headers.get("accept", "")
     if "html" not in accepted and ("json" in accepted or "json" in (label or "")):
-        body, media_type = json.dumps(notice_json(verdict)), "application/json"
+        body, media_type = notice_json(verdict), "application/json"
     else:
         body, media_type = f"{notice_page(verdict)}\n", "text/html; charset=utf-8"
     response = _own(403, body, media_type)

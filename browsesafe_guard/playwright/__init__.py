@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import functools
 import warnings
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -10,25 +9,20 @@ from typing import Any
 from playwright import async_api, sync_api
 
 from browsesafe_guard import vision
-from browsesafe_guard.guard import Guard
+from browsesafe_guard.engine.requests import Refusal
+from browsesafe_guard.guard import Guard, default_guard
 from browsesafe_guard.playwright import read_gate
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import run_now
 from browsesafe_guard.playwright.observation import observe_page
 from browsesafe_guard.playwright.protection import AsyncProtection, Protection
 from browsesafe_guard.playwright.scope import checker_for
-from browsesafe_guard.playwright.sending.refusals import Refusal
 from browsesafe_guard.verdict import Verdict
 
 __all__ = ["Refusal", "aobserve", "aprotect", "observe", "protect"]
 
 # Now, so that a handler added or a method looked up before `protect` is covered too.
 read_gate.install()
-
-
-@functools.cache
-def _default_guard() -> Guard:
-    return Guard()
 
 
 def protect(
@@ -45,8 +39,8 @@ def protect(
     if not isinstance(target, sync_api.Browser | sync_api.BrowserContext | sync_api.Page):
         raise TypeError("protect takes a sync Browser, BrowserContext or Page; see also aprotect")
     _warn_if_blind()
-    protection = Protection(Checker(target, guard or _default_guard(), on_verdict, approve))
-    run_now(protection._start())
+    protection = Protection(_checker(target, guard or default_guard(), on_verdict, approve))
+    run_now(protection.start())
     return protection
 
 
@@ -61,9 +55,9 @@ async def aprotect(
     if not isinstance(target, async_api.Browser | async_api.BrowserContext | async_api.Page):
         raise TypeError("aprotect takes an async Browser, BrowserContext or Page; see also protect")
     _warn_if_blind()
-    guard = guard or await asyncio.to_thread(_default_guard)
-    protection = AsyncProtection(Checker(target, guard, on_verdict, approve))
-    await protection._start()
+    guard = guard or await asyncio.to_thread(default_guard)
+    protection = AsyncProtection(_checker(target, guard, on_verdict, approve))
+    await protection.start()
     return protection
 
 
@@ -77,7 +71,7 @@ def observe(
     """
     if not isinstance(page, sync_api.Page):
         raise TypeError("observe takes a sync Page; see also aobserve")
-    checker = _checker(page, guard) or Checker(page, _default_guard(), None)
+    checker = _observer(page, guard) or _checker(page, default_guard())
     return run_now(observe_page(checker, page, view, full_page))
 
 
@@ -87,17 +81,22 @@ async def aobserve(
     """`observe` for the async API."""
     if not isinstance(page, async_api.Page):
         raise TypeError("aobserve takes an async Page; see also observe")
-    checker = _checker(page, guard) or Checker(page, await asyncio.to_thread(_default_guard), None)
+    checker = _observer(page, guard) or _checker(page, await asyncio.to_thread(default_guard))
     return await observe_page(checker, page, view, full_page)
 
 
-def _checker(page: object, guard: Guard | None) -> Checker | None:
+def _observer(page: object, guard: Guard | None) -> Checker | None:
     protecting = checker_for(page)
     if guard is None:
         return protecting
     if protecting is None:
-        return Checker(page, guard, None)
-    return dataclasses.replace(protecting, target=page, guard=guard)
+        return _checker(page, guard)
+    session = guard.session(protecting.session.client)
+    return dataclasses.replace(protecting, target=page, guard=guard, session=session)
+
+
+def _checker(target: object, guard: Guard, *callbacks: Any) -> Checker:
+    return Checker(target, guard, guard.session(), *callbacks)
 
 
 def _warn_if_blind() -> None:

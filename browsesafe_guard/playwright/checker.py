@@ -6,12 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from browsesafe_guard import Channel, Session
 from browsesafe_guard.audit.events import logger
-from browsesafe_guard.engine.outcome import Decided
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
-from browsesafe_guard.policy.outbound.flagged import Flagged
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 
 Result = TypeVar("Result")
@@ -19,30 +17,36 @@ Result = TypeVar("Result")
 
 Site = tuple[str, int | None]
 
+VALUES = Channel("redaction")
+"""A program may go on to use a value, so it is redacted where text would get a warning."""
+INCIDENTAL_VALUES = Channel("redaction", records_clean=False)
+"""Properties, events and errors."""
+
 
 @dataclass
-class Trail:
-    """What the outbound policy remembers of one context."""
+class SendingState:
+    """What was approved in one context, and what was put into its pages."""
 
-    flagged: Flagged = field(default_factory=Flagged)
     approved_sites: set[Site] = field(default_factory=set)
     cleared_loads: set[tuple[Site, str]] = field(default_factory=set)
     """Sites and rules that a `goto` under way has been let past."""
     has_files: bool = False
     has_secret_file: bool = False
     """Of those that were put into a page. The browser does not show where they go from there."""
-    typed_at: str = field(default="", repr=False)
-    typed: bytes = field(default=b"", repr=False)
 
 
 @dataclass(eq=False)
 class Checker:
+    """A session, with the thread that its scans run in and the program's callbacks."""
+
     target: Any
     guard: Guard
-    on_verdict: Callable[[Verdict[Any]], object] | None
+    session: Session
+    on_verdict: Callable[[Verdict[Any]], object] | None = None
     approve: Callable[[Any], object] | None = None
-    trail: Trail = field(default_factory=Trail)
-    on_flagged: Callable[[], Awaitable[None]] | None = None
+    sending: SendingState = field(default_factory=SendingState)
+    hold_requests: Callable[[], Awaitable[None]] | None = None
+    """Has the browser hold requests, if a session has begun to watch them."""
     by_context: dict[object, "Checker"] = field(default_factory=dict)
     """Under a browser's checker: what one context has read must not hold back another."""
     loads: deque[tuple[str, Verdict[Any] | None]] = field(default_factory=lambda: deque(maxlen=256))
@@ -51,48 +55,41 @@ class Checker:
     """Done once every event so far has been checked and handed to its handler."""
     _tasks: set[asyncio.Future[Any]] = field(default_factory=set)
 
-    @property
-    def watches_requests(self) -> bool:
-        settings = self.guard._outbound.settings
-        return settings.has_limits or not self.trail.flagged.is_empty()
-
     def within(self, context: Any) -> "Checker":
         if context not in self.by_context:
-            shared = (self.target, self.guard, self.on_verdict, self.approve)
-            self.by_context[context] = Checker(*shared, on_flagged=self.on_flagged)
+            shared = (self.target, self.guard, self.guard.session(), self.on_verdict, self.approve)
+            self.by_context[context] = Checker(*shared, hold_requests=self.hold_requests)
             context.once("close", lambda _: self.by_context.pop(context, None))
         return self.by_context[context]
 
-    async def work(self, scan: Callable[[], Result]) -> Result:
-        return await asyncio.to_thread(scan) if is_async(self.target) else scan()
+    async def work(self, scan: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+        if is_async(self.target):
+            return await asyncio.to_thread(scan, *arguments, **options)
+        return scan(*arguments, **options)
 
     async def check(
-        self, content: Any, view: str | None, url: str | None, content_type: str | None = None
+        self, content: Any, view: str | None, url: str | None, **facts: Any
     ) -> Verdict[Any]:
-        origin = Origin(url, content_type=content_type)
-        return await self.report(await self.work(lambda: self.guard._decide(content, view, origin)))
+        return await self.report(await self.work(self.session.check, content, view, url, **facts))
 
-    async def report(self, decided: Decided) -> Verdict[Any]:
-        self.guard._record(decided)
-        if self.guard._outbound.settings.refuse_flagged and not decided.evidence.outbound:
-            self.trail.flagged.note(*decided)
-            if decided.evidence.destinations and self.on_flagged is not None:
-                await self.on_flagged()
+    async def report(self, verdict: Verdict[Any]) -> Verdict[Any]:
+        """The session has recorded it. These follow here, since they need Playwright's thread."""
+        if verdict.findings and self.hold_requests is not None:
+            await self.hold_requests()
         if self.on_verdict is not None:
             try:
-                await resolved(self.on_verdict(decided.verdict))
+                await resolved(self.on_verdict(verdict))
             except Exception:  # an observer's fault must not undo a decision
-                logger().exception("on_verdict failed", id=decided.verdict.id)
-        return decided.verdict
+                logger().exception("on_verdict failed", id=verdict.id)
+        return verdict
 
-    def report_if_flagged(self, decided: Decided | None) -> None:
-        """For properties, events and errors, whose clean verdicts would drown all others."""
-        if decided is None or (decided.verdict.would == "allow" and not decided.verdict.unscanned):
+    def report_unless_clean(self, verdict: Verdict[Any] | None) -> None:
+        if verdict is None or verdict.is_clean:
             return
         if is_async(self.target) and _is_loop_running():
-            self.in_background(self.report(decided))
+            self.in_background(self.report(verdict))
         else:
-            run_now(self.report(decided))
+            run_now(self.report(verdict))
 
     def in_background(self, work: Awaitable[Result]) -> asyncio.Future[Result]:
         task = asyncio.ensure_future(work)

@@ -33,5 +33,5 @@ def ungated(playwright_object: Any, name: str) -> Any:
     """A property's value or a bound method, as Playwright itself defines it."""
     member = inspect.getattr_static(type(playwright_object), name)
     if isinstance(member, property):
-        return getattr(member.fget, "_ungated", member.fget)(playwright_object)  # type: ignore[misc]
-    return getattr(member, "_ungated", member).__get__(playwright_object)
+        return getattr(member.fget, "ungated", member.fget)(playwright_object)  # type: ignore[misc]
+    return getattr(member, "ungated", member).__get__(playwright_object)

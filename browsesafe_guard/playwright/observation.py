@@ -10,15 +10,12 @@ from playwright.sync_api import Error
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import ungated
-from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
-from browsesafe_guard.playwright.reading.page_text import decide_screenshot
+from browsesafe_guard.playwright.reading.page_text import check_screenshot
 from browsesafe_guard.playwright.reading.wrappers import with_checked_errors
 from browsesafe_guard.playwright.scope import url_of, url_since
 from browsesafe_guard.verdict import Verdict
-from browsesafe_guard.views import SCREENSHOT
-from browsesafe_guard.views.passage import Span
 
-OBSERVED_VIEWS = ("html", "markdown", "accessibility", SCREENSHOT)
+OBSERVED_VIEWS = ("html", "markdown", "accessibility", "screenshot")
 
 
 def observed_view(view: str) -> str:
@@ -28,42 +25,32 @@ def observed_view(view: str) -> str:
 
 
 async def observe_page(checker: Checker, page: Any, view: str, full_page: bool) -> Verdict[Any]:
-    view, guard = observed_view(view), checker.guard
-    first_url = url_of(page)
+    view, first_url = observed_view(view), url_of(page)
 
     async def read(source: Any, method: str, **options: Any) -> Any:
         call = ungated(source, method)
         return await with_checked_errors(checker, page, lambda: call(**options))
 
-    if view == SCREENSHOT:
+    if view == "screenshot":
         options = {"full_page": full_page, "caret": "initial"}  # hiding the caret edits styles
         image = await read(page, "screenshot", **options)
-        decided = await decide_screenshot(checker, page, image, options)
-    elif view == "accessibility":
+        return await check_screenshot(checker, page, image, options)
+    if view == "accessibility":
         # Any other mode leaves out frames, and makes the agent's element refs invalid.
         tree = await read(page, "aria_snapshot", mode="ai")
-        url = url_since(page, first_url)
-        decided = await checker.work(
-            lambda: decide_sparing_page(guard, tree, view, url, frames_in_tree(tree))
-        )
-    else:
-        documents = [await read(page, "content", include_shadow=True)]
-        for frame in page.frames:
-            # A lazy frame that has not begun to load has no URL, and would never answer.
-            if frame.parent_frame is not None and ungated(frame, "url"):
-                with suppress(Error):  # it has gone, or is between two documents
-                    documents.append(await read(frame, "content", include_shadow=True))
-        url = url_since(page, first_url)
-
-        def decide() -> Any:
-            content, frames = _joined(documents, view)
-            return decide_sparing_page(guard, content, view, url, frames)
-
-        decided = await checker.work(decide)
-    return await checker.report(decided)
+        return await checker.check(tree, view, url_since(page, first_url))
+    documents = [await read(page, "content", include_shadow=True)]
+    for frame in page.frames:
+        # A lazy frame that has not begun to load has no URL, and would never answer.
+        if frame.parent_frame is not None and ungated(frame, "url"):
+            with suppress(Error):  # it has gone, or is between two documents
+                documents.append(await read(frame, "content", include_shadow=True))
+    url = url_since(page, first_url)
+    content, frames = await checker.work(_joined, documents, view)
+    return await checker.check(content, view, url, frames=frames)
 
 
-def _joined(documents: list[str], view: str) -> tuple[str, list[Span]]:
+def _joined(documents: list[str], view: str) -> tuple[str, list[tuple[int, int]]]:
     """The page, then each frame that has content; and where those frames lie."""
     if view == "markdown":
         page, *frames = map(_markdown, documents)

@@ -12,6 +12,8 @@ from browsesafe_guard.playwright.sending.credentials import check_credentials
 
 
 class _Lifetime:
+    """What the sync and the async protection share."""
+
     def __init__(self, checker: Checker) -> None:
         self._checker, target = checker, checker.target
         self._hook: load_hook.LoadHook | None = None
@@ -21,10 +23,12 @@ class _Lifetime:
         self._end_event = "disconnected" if self._owner is self._browser else "close"
         self._is_on = False
 
-    async def _start(self) -> None:
+    async def start(self) -> None:
         read_gate.install()
         for context in getattr(self._owner, "contexts", [self._owner]):
-            check_credentials(self._checker.guard, scope.options_of(context).get("httpCredentials"))
+            check_credentials(
+                self._checker.session, scope.options_of(context).get("httpCredentials")
+            )
         scope.register(self._checker)
         self._owner.on(self._end_event, self._on_end)
         self._is_on = True
@@ -33,7 +37,7 @@ class _Lifetime:
             if self._browser is not None and self._browser.browser_type.name == "chromium":
                 self._hook = load_hook.for_browser(self._browser)
                 await self._hook.join(self._checker)
-            elif self._checker.guard._outbound.settings.has_limits:
+            elif self._checker.session.policy.outbound.has_limits:
                 raise InputError("only Chromium can hold requests for `outbound`: use the proxy")
         except BaseException:
             self._switch_off()

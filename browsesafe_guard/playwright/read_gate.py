@@ -67,7 +67,7 @@ def _install_on(owner: type, *, is_sync: bool) -> None:
     for name in names:
         member = inspect.getattr_static(owner, name)
         function = member.fget if isinstance(member, property) else member
-        if is_listed(owner, name) or hasattr(function, "_ungated") or not callable(function):
+        if is_listed(owner, name) or hasattr(function, "ungated") or not callable(function):
             continue
         if name == "remove_listener":
             wrapper = wrappers.removing_either(function)
@@ -90,5 +90,5 @@ def _install_on(owner: type, *, is_sync: bool) -> None:
 
 def _gate_event_info(owner: Any) -> None:
     value = owner.value.fget
-    if not hasattr(value, "_ungated"):
+    if not hasattr(value, "ungated"):
         owner.value = property(wrappers.marked(value, wrappers.raising(value, any_value)))

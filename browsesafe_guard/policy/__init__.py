@@ -1,5 +1,1 @@
-"""What to do about a score: the policy file, and its enforcement."""
-
-from browsesafe_guard.policy.schema import Policy
-
-__all__ = ["Policy"]
+"""What to do about a score or a request: the policy file, its rules and its thresholds."""

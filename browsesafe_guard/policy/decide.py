@@ -1,16 +1,13 @@
 """From scores and what was left unread to an action. Live scans and replays both come here."""
 
-import html
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from browsesafe_guard.policy.rules import Applicable, Terms
-from browsesafe_guard.verdict import STRICTNESS, Action, Verdict
-
-_BLOCK_NOTICE = "browsesafe-guard blocked this {what}: {why} (rule {rule}, reference {reference})."
+from browsesafe_guard.policy.rules import MatchedRules, RuleSettings
+from browsesafe_guard.verdict import STRICTNESS, Action
 
 
-class Scored(Protocol):
+class ScoredFinding(Protocol):
     @property
     def score(self) -> float: ...
     @property
@@ -20,6 +17,8 @@ class Scored(Protocol):
 
 
 class Decision(NamedTuple):
+    """An action, and the key of the policy that chose it."""
+
     action: Action
     rule: str
 
@@ -30,9 +29,9 @@ REFUSED_KIND, PRIVATE_ADDRESS = REFUSALS_WITHOUT_SCAN = ("proxy.refuse", "privat
 
 
 def decide(
-    applicable: Applicable,
-    thresholds_of: Callable[[Terms], Mapping[Action, float]],
-    findings: Iterable[Scored],
+    matched: MatchedRules,
+    thresholds_of: Callable[[RuleSettings], Mapping[Action, float]],
+    findings: Iterable[ScoredFinding],
     other_scores: Mapping[str, float],
     *,
     unscanned: bool,
@@ -42,20 +41,20 @@ def decide(
     decision = NOTHING_FOUND
     scores = list(other_scores.items())
     for finding in findings:
-        if exception := applicable.exceptions.get(finding.fingerprint):
+        if exception := matched.exceptions.get(finding.fingerprint):
             decision = Decision("allow", exception)
         else:
             scores.append((finding.carrier, finding.score))
     for carrier, score in scores:
-        terms = applicable.for_carrier(carrier)
-        for action, threshold in thresholds_of(terms).items():
+        settings = matched.for_carrier(carrier)
+        for action, threshold in thresholds_of(settings).items():
             if score >= threshold:
-                found = Decision(action, f"{terms.key('thresholds')}.{action}")
-                if terms.on_finding:
-                    found = Decision(terms.on_finding, terms.key("on_finding"))
+                found = Decision(action, f"{settings.key('thresholds')}.{action}")
+                if settings.on_finding:
+                    found = Decision(settings.on_finding, settings.key("on_finding"))
                 decision = _stricter(decision, found)
                 break
-    whole = applicable.whole
+    whole = matched.whole
     if illegible:
         decision = _stricter(decision, Decision(whole.on_illegible, whole.key("on_illegible")))
     if unscanned:
@@ -73,21 +72,3 @@ def feasible(action: Action, *, can_warn: bool, can_redact: bool) -> Action:
     if action == "warn" and not can_warn:
         action = "redact"
     return "block" if action == "redact" and not can_redact else action
-
-
-def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
-    why = "it was flagged as a prompt injection"
-    if rule.endswith(("on_unscanned", "on_illegible")):
-        why = f"it could not be checked: {'; '.join(unscanned)}"
-    return refusal_notice(why, rule, reference)
-
-
-def refusal_notice(why: str, rule: str, reference: str, what: str = "content") -> str:
-    return _BLOCK_NOTICE.format(what=what, why=why, rule=rule, reference=reference)
-
-
-def notice_page(verdict: Verdict[Any]) -> str:
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Blocked</title>'
-        f"<body><p>{html.escape(str(verdict.content))}</p></body></html>"
-    )

@@ -1,6 +1,7 @@
 """Kinds of value that several parts of a policy file take."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
@@ -10,9 +11,14 @@ from browsesafe_guard.support.places import host_pattern
 OrEmpty = BeforeValidator(lambda value: () if value is None else value)
 
 
-def _checked_host(written: str) -> str:
-    host_pattern(written)
-    return written
+def parses_as(parse: Callable[[str], object]) -> AfterValidator:
+    """Keeps the text as it was written, if `parse` does not raise."""
+
+    def checked(written: str) -> str:
+        parse(written)
+        return written
+
+    return AfterValidator(checked)
 
 
 def _checked_name(written: str) -> str:
@@ -21,5 +27,5 @@ def _checked_name(written: str) -> str:
     return written
 
 
-Host = Annotated[str, AfterValidator(_checked_host)]
+Host = Annotated[str, parses_as(host_pattern)]
 Name = Annotated[str, AfterValidator(_checked_name)]

@@ -1,11 +1,10 @@
 """Which rules and exceptions of a policy apply to a piece of content."""
 
 import datetime
-import hashlib
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from browsesafe_guard.policy.schema import Excepted, Policy, Rule, Thresholds
+from browsesafe_guard.policy.schema import PassageException, Policy, Rule, Thresholds
 from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.support.places import Address, address_of, host_pattern, path_matches
 from browsesafe_guard.verdict import Action
@@ -23,7 +22,7 @@ class Origin(NamedTuple):
         return self.content_type and label_of(self.content_type)
 
 
-class Terms(NamedTuple):
+class RuleSettings(NamedTuple):
     """One rule, with the policy's own settings for what it leaves open."""
 
     rule: Rule | None
@@ -39,48 +38,52 @@ class Terms(NamedTuple):
         return self.prefix + name if getattr(self.rule, name, None) is not None else name
 
 
-class Applicable(NamedTuple):
-    whole: Terms
-    by_carrier: dict[str, Terms]
+class MatchedRules(NamedTuple):
+    """The rules and exceptions that apply to one piece of content."""
+
+    whole: RuleSettings
+    by_carrier: dict[str, RuleSettings]
     """Where a rule for a carrier comes before the one for the whole."""
     exceptions: dict[str, str]
     """From a fingerprint to the name of its exception."""
 
-    def for_carrier(self, carrier: str) -> Terms:
+    def for_carrier(self, carrier: str) -> RuleSettings:
         return self.by_carrier.get(carrier, self.whole)
 
 
 class Rules:
+    """A policy, prepared for matching."""
+
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.version = hashlib.sha256(policy.model_dump_json().encode()).hexdigest()[:12]
-        self.own = _terms(policy, None, 0)
+        self.version = policy.digest()
+        self.own = _rule_settings(policy, None, 0)
         """What holds where no rule matches."""
-        self.terms = [
-            *(_terms(policy, rule, number) for number, rule in enumerate(policy.rules, 1)),
+        self.settings = [
+            *(_rule_settings(policy, rule, number) for number, rule in enumerate(policy.rules, 1)),
             self.own,
         ]
-        self._exceptions: dict[str, list[tuple[Excepted, str]]] = {}
+        self._exceptions: dict[str, list[tuple[PassageException, str]]] = {}
         for number, exception in enumerate(policy.exceptions, 1):
             on_host = self._exceptions.setdefault(host_pattern(exception.site).host, [])
             on_host.append((exception, f"exceptions.{number}"))
 
-    def applicable(self, origin: Origin, view: str) -> Applicable:
+    def matching(self, origin: Origin, view: str) -> MatchedRules:
         address = address_of(origin.url) if self._exceptions or self.policy.rules else Address()
-        by_carrier: dict[str, Terms] = {}
-        for terms in self.terms:
-            rule = terms.rule
+        by_carrier: dict[str, RuleSettings] = {}
+        for settings in self.settings:
+            rule = settings.rule
             if rule is None or _matches(rule, address, origin, view):
                 if rule is None or not rule.carrier:
                     break
-                by_carrier = dict.fromkeys(rule.carrier, terms) | by_carrier
+                by_carrier = dict.fromkeys(rule.carrier, settings) | by_carrier
         exceptions = {
             exception.fingerprint: name
             for exception, name in self._exceptions.get(address.host, ())
             if host_pattern(exception.site).is_exactly(address)
             and not exception.has_expired(today())
         }
-        return Applicable(terms, by_carrier, exceptions)
+        return MatchedRules(settings, by_carrier, exceptions)
 
     def exempts(self, url: str) -> bool:
         hosts = self.policy.proxy.exempt_hosts
@@ -92,11 +95,13 @@ def today() -> datetime.date:
     return datetime.datetime.now(datetime.UTC).date()
 
 
-def _terms(policy: Policy, rule: Rule | None, number: int) -> Terms:
+def _rule_settings(policy: Policy, rule: Rule | None, number: int) -> RuleSettings:
     own = (policy.thresholds, None, policy.on_unscanned, policy.on_illegible, policy.enforce)
-    terms = Terms(rule, f"rules.{rule.name or number}." if rule else "", *own)
-    changes = {name: getattr(rule, name, None) for name in Terms._fields[2:]}
-    return terms._replace(**{name: value for name, value in changes.items() if value is not None})
+    settings = RuleSettings(rule, f"rules.{rule.name or number}." if rule else "", *own)
+    changes = {name: getattr(rule, name, None) for name in RuleSettings._fields[2:]}
+    return settings._replace(
+        **{name: value for name, value in changes.items() if value is not None}
+    )
 
 
 def _matches(rule: Rule, address: Address, origin: Origin, view: str) -> bool:

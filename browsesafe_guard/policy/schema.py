@@ -1,6 +1,7 @@
 """The policy file, format version 1."""
 
 import datetime
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -82,7 +83,7 @@ View = Literal["html", "markdown", "accessibility", "text", "json", "screenshot"
 Carrier = Literal[
     "text", "hidden", "comment", "attribute", "url", "script", "style", "key", "pixels"
 ]
-Unread = Literal["script", "style", "image", "font", "media", "binary"]
+UnscannedKind = Literal["script", "style", "image", "font", "media", "binary"]
 OnUnscanned = Annotated[Literal["allow", "warn", "block"], ANY_CASE]
 OnIllegible = Annotated[Literal["allow", "redact", "block"], ANY_CASE]
 
@@ -154,7 +155,7 @@ class Rule(Settings):
         return self
 
 
-class Excepted(Settings):
+class PassageException(Settings):
     """One passage on one host, which does not include its subdomains."""
 
     fingerprint: Annotated[str, BeforeValidator(_checked_fingerprint)]
@@ -183,7 +184,7 @@ class Audit(Settings):
 class Proxy(Settings):
     exempt_hosts: Annotated[tuple[Host, ...], OrEmpty] = ()
     """Hosts whose responses pass unscanned."""
-    refuse: Annotated[tuple[Annotated[Unread, ANY_CASE], ...], OrEmpty] = ()
+    refuse: Annotated[tuple[Annotated[UnscannedKind, ANY_CASE], ...], OrEmpty] = ()
     """Kinds of response to refuse, of those that otherwise pass unscanned."""
 
 
@@ -198,14 +199,25 @@ class Policy(Settings):
     """If false, decisions are recorded and nothing is changed or refused."""
     on_unscanned: OnUnscanned = "block"
     on_illegible: OnIllegible = "redact"
+    on_blocked_record: Annotated[Literal["redact", "block"], ANY_CASE] = "redact"
+    """Whether a record that would be blocked, such as a frame, costs only itself or the whole."""
     judge: Annotated[Literal["gated", "everything"], ANY_CASE] = "gated"
     limits: Limits = Limits()
     rules: Annotated[tuple[Rule, ...], OrEmpty] = ()
     """In order: the first that matches wins."""
-    exceptions: Annotated[tuple[Excepted, ...], OrEmpty] = ()
+    exceptions: Annotated[tuple[PassageException, ...], OrEmpty] = ()
     outbound: Annotated[Outbound, _OrUnset] = Outbound()
     audit: Audit = Audit()
     proxy: Proxy = Proxy()
+
+    def digest(self) -> str:
+        """Its name in the audit log. A key that is newer than stored logs counts only if set."""
+        newer = {"on_blocked_record"} if self.on_blocked_record == "redact" else None
+        return hashlib.sha256(self.model_dump_json(exclude=newer).encode()).hexdigest()[:12]
+
+    @property
+    def enforces_outbound(self) -> bool:
+        return self.enforce if self.outbound.enforce is None else self.outbound.enforce
 
     @model_validator(mode="before")
     @classmethod

@@ -18,7 +18,7 @@ BATCH_REQUESTS = 32
 _LARGEST_REQUEST = 256 << 20  # a page of the largest default size, with every character escaped
 
 
-class Scoring(pydantic.BaseModel):
+class ScoreRequest(pydantic.BaseModel):
     model: str
     judge: Literal["gated", "everything"]
     texts: list[str]
@@ -52,7 +52,7 @@ class Replica:
         if not length.isdecimal() or int(length) > _LARGEST_REQUEST:
             return _problem(413, f"give a Content-Length of at most {_LARGEST_REQUEST}")
         try:
-            scoring = Scoring.model_validate(await request.json())
+            scoring = ScoreRequest.model_validate(await request.json())
         except (ValueError, RecursionError):
             return _problem(400, "send JSON with model, judge and texts")
         if scoring.model != self._digest:
@@ -60,7 +60,7 @@ class Replica:
         return JSONResponse({"scores": await self._score_together(scoring)})
 
     @serve.batch(max_batch_size=BATCH_REQUESTS, batch_wait_timeout_s=0.002)
-    async def _score_together(self, batch: list[Scoring]) -> list[list[float]]:
+    async def _score_together(self, batch: list[ScoreRequest]) -> list[list[float]]:
         scores = {}
         for judge in {scoring.judge for scoring in batch}:
             texts = [text for scoring in batch if scoring.judge == judge for text in scoring.texts]

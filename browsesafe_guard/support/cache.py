@@ -24,6 +24,12 @@ class Cache(Generic[Value]):
     def __len__(self) -> int:
         return len(self._entries)
 
+    def get(self, key: bytes) -> Value | None:
+        return self.get_many([key]).get(key)
+
+    def put(self, key: bytes, value: Value) -> None:
+        self.put_many({key: value})
+
     def get_many(self, keys: Iterable[bytes]) -> dict[bytes, Value]:
         with self._lock:
             found = {key: self._entries[key] for key in keys if key in self._entries}

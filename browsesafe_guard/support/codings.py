@@ -1,11 +1,11 @@
 """Undo a content coding, within a limit. mitmproxy's own decoders have none."""
 
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import brotli
 import zstandard
-from mitmproxy.http import Headers
 
 from browsesafe_guard.errors import Unreadable
 
@@ -19,23 +19,35 @@ def _names(value: str) -> list[str]:
     return [name for name in names if name not in ("", "identity")]
 
 
-def accept_only_known(request_headers: Headers) -> None:
-    offered = request_headers.get("accept-encoding", "").split(",")
-    known = [offer.strip() for offer in offered if set(_names(offer)) <= _SLICES.keys()]
-    if len(known) < len(offered):
-        request_headers["accept-encoding"] = ", ".join(known) or "identity"
+def only_known(accept_encoding: str) -> str:
+    """An Accept-Encoding header, without the codings that cannot be undone here."""
+    offered = accept_encoding.split(",")
+    known = [offer for offer in offered if set(_names(offer)) <= _SLICES.keys()]
+    return ",".join(known).strip() or "identity"
 
 
-def coding_of(headers: Headers) -> str | None:
-    codings = _names(headers.get("content-encoding", ""))
-    if _names(headers.get("transfer-encoding", "")) not in ([], ["chunked"]) or len(codings) > 1:
+def coding_of(headers: Sequence[tuple[str, str]]) -> str | None:
+    codings, transfer = (
+        _names(",".join(value for name, value in headers if name.lower() == wanted))
+        for wanted in ("content-encoding", "transfer-encoding")
+    )
+    if transfer not in ([], ["chunked"]) or len(codings) > 1:
         raise Unreadable("stacked content codings")
     if codings and codings[0] not in _SLICES:
         raise Unreadable("an unknown content coding")
     return codings[0] if codings else None
 
 
+def decompress(data: bytes, coding: str | None, limit: int) -> bytes:
+    decoder = Decoder(coding)
+    plain = decoder.feed(data, limit)
+    decoder.finish()
+    return plain
+
+
 class Decoder:
+    """Undoes one coding, piece by piece."""
+
     def __init__(self, coding: str | None) -> None:
         self._coding = coding
         self._member: Any = None

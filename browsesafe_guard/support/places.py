@@ -16,6 +16,8 @@ _HOST_NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 
 
 class Address(NamedTuple):
+    """The host, port and path of a URL, in canonical form."""
+
     host: str = ""
     """Empty if the URL has none, or a broken one. That matches no pattern."""
     port: int | None = None

@@ -19,6 +19,8 @@ Location = tuple[int | str, ...]
 
 
 class Settings(BaseModel):
+    """The base of every file format here: unknown keys are errors."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from browsesafe_guard.toolcalls.checker import Checker
+from browsesafe_guard.toolcalls.checker import ResultChecker
 
 _MEDIA_KINDS = ("image", "image_url", "audio", "video", "file", "document")
 _MEDIA_TYPE_KEYS = ("mimeType", "mime_type", "media_type")
@@ -14,7 +14,7 @@ _LABEL_KEYS = ("type", "source_type", "detail", *_MEDIA_TYPE_KEYS)
 _LABEL = re.compile(r"[\w.+/-]{1,24}", re.ASCII)
 
 
-def check_block(checker: Checker, block: Any, url: str | None, is_media: bool = False) -> Any:
+def check_block(checker: ResultChecker, block: Any, url: str | None, is_media: bool = False) -> Any:
     """Text and files are each read in their own way. All else, known or not, is read as JSON."""
     if isinstance(block, str):
         return checker.text(block, url)

@@ -1,7 +1,6 @@
-"""Hand text, JSON and files to a guard, and get back what the agent may read."""
+"""Hand text, JSON and files to a session, and get back what the agent may read."""
 
 import base64
-import functools
 import hashlib
 import json
 import re
@@ -9,18 +8,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from browsesafe_guard.guard import Guard
-from browsesafe_guard.policy.rules import Origin
+from browsesafe_guard import Session
 from browsesafe_guard.support.cache import Cache
-from browsesafe_guard.views.json import json_problem
 
 _REMEMBERED = 256
 _NO_OUTBOUND = (
     "this integration checks what an agent reads, and does not apply the policy's `outbound`:"
     " send the agent's traffic through `browsesafe-guard proxy` for that"
 )
-_HTML_START = re.compile(r"\ufeff?\s*+<(?:!doctype\s++html|html)\b", re.IGNORECASE)
-_JSON_START = re.compile(r"\ufeff?\s*+[\[{]")
 _DATA_URL = re.compile(r"(data:([\w.+/=;-]{0,200});base64,)(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -28,14 +23,11 @@ class Blocked(Exception):
     """Its text is the notice that the agent gets in place of the content."""
 
 
-class _Outcome(NamedTuple):
+class _Answer(NamedTuple):
+    """What the agent was given for some content before."""
+
     is_blocked: bool = False
     replacement: Any = None
-
-
-@functools.cache
-def default_guard() -> Guard:
-    return Guard()
 
 
 def requested_url(arguments: object) -> str | None:
@@ -44,21 +36,21 @@ def requested_url(arguments: object) -> str | None:
     return url if isinstance(url, str) else None
 
 
-class Checker:
+class ResultChecker:
     """Each method returns what the agent may read, or raises Blocked.
 
-    Content that one Checker has met lately is not scored or logged again, and a warning on it keeps
+    Content that it has met lately is not scored or logged again, and a warning on it keeps
     its code. So make one for each tool result, or one for an agent that resends what it has read.
     """
 
-    def __init__(self, guard: Guard, client: str) -> None:
-        self._guard, self._client = guard, client
-        if guard._outbound.settings.has_limits:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        if session.policy.outbound.has_limits:
             warnings.warn(_NO_OUTBOUND, stacklevel=1)
-        self._outcomes: Cache[_Outcome] = Cache(_REMEMBERED)
+        self._answers: Cache[_Answer] = Cache(_REMEMBERED)
 
     def text(self, text: str, url: str | None, view: str | None = None) -> str:
-        checked: str = self._scan(text, url, view or _view_of(text), None) if text else text
+        checked: str = self._scan(text, url, view, None) if text else text
         return checked
 
     def json(self, value: Any, url: str | None) -> Any:
@@ -91,8 +83,7 @@ class Checker:
 
     def unread(self, why: str, url: str | None) -> None:
         """Returns only if the policy lets through what cannot be checked."""
-        guard = self._guard
-        verdict = guard._record(guard._unread("", "text", Origin(url, self._client), why))
+        verdict = self._session.unread(why, url)
         if verdict.action == "block":
             raise Blocked(verdict.content)
 
@@ -101,24 +92,17 @@ class Checker:
     ) -> Any:
         context = (view, url, content_type)  # a policy may treat each host in its own way
         key = _key(content, context)
-        outcome = self._outcomes.get_many([key]).get(key)
-        if outcome is None:
-            verdict = self._guard.scan(content, view, url, self._client, content_type=content_type)
+        answer = self._answers.get(key)
+        if answer is None:
+            verdict = self._session.check(content, view, url, content_type=content_type)
             replacement = None if verdict.action == "allow" else verdict.content
-            outcome = _Outcome(verdict.action == "block", replacement)
-            self._outcomes.put_many({key: outcome})
+            answer = _Answer(verdict.action == "block", replacement)
+            self._answers.put(key, answer)
             if verdict.action in ("warn", "redact"):  # or it would get a warning on its warning
-                self._outcomes.put_many({_key(verdict.content, context): _Outcome()})
-        if outcome.is_blocked:
-            raise Blocked(outcome.replacement)
-        return content if outcome.replacement is None else outcome.replacement
-
-
-def _view_of(text: str) -> str:
-    """Tools do not say what they return, and a warning or redaction must keep its syntax."""
-    if _HTML_START.match(text):
-        return "html"
-    return "json" if _JSON_START.match(text) and not json_problem(text) else "text"
+                self._answers.put(_key(verdict.content, context), _Answer())
+        if answer.is_blocked:
+            raise Blocked(answer.replacement)
+        return content if answer.replacement is None else answer.replacement
 
 
 def _key(content: str | bytes, context: tuple[str | None, ...]) -> bytes:

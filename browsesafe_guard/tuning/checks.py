@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.policy.outbound.secrets import Registered
+from browsesafe_guard.policy.outbound.secrets import RegisteredSecret
 from browsesafe_guard.policy.rules import Rules, today
 from browsesafe_guard.policy.schema import Rule
-from browsesafe_guard.policy.thresholds import Rulebook
+from browsesafe_guard.policy.thresholds import ModelThresholds
 from browsesafe_guard.support.places import host_pattern, path_matches
 
 # Whether the first value matches all that the second does.
@@ -23,17 +23,17 @@ _COVERS: dict[str, Callable[[str, str], bool]] = {
 CONDITIONS = tuple(_COVERS)
 
 
-def warnings_about(rules: Rules, book: Rulebook) -> Iterator[str]:
-    *ruled, own = rules.terms
-    for position, terms in enumerate(ruled):
+def warnings_about(rules: Rules, thresholds: ModelThresholds) -> Iterator[str]:
+    *ruled, own = rules.settings
+    for position, settings in enumerate(ruled):
         for earlier in ruled[:position]:
-            if earlier.rule and terms.rule and _covers(earlier.rule, terms.rule):
-                yield f"{terms.prefix[:-1]} is unreachable: {earlier.prefix[:-1]} matches first"
+            if earlier.rule and settings.rule and _covers(earlier.rule, settings.rule):
+                yield f"{settings.prefix[:-1]} is unreachable: {earlier.prefix[:-1]} matches first"
                 break
-    for terms in (own, *(t for t in ruled if t.rule and t.rule.thresholds)):
-        for (strict, above), (mild, below) in pairwise(book.thresholds("html", terms).items()):
+    for settings in (own, *(t for t in ruled if t.rule and t.rule.thresholds)):
+        for (strict, above), (mild, below) in pairwise(thresholds.of("html", settings).items()):
             if below >= above:
-                yield f"{terms.prefix}thresholds.{mild} is never reached: {strict} starts first"
+                yield f"{settings.prefix}thresholds.{mild} is never reached: {strict} starts first"
     for number, exception in enumerate(rules.policy.exceptions, 1):
         if exception.has_expired(today()):
             yield f"exceptions.{number} expired on {exception.expires}"
@@ -44,7 +44,7 @@ def warnings_about(rules: Rules, book: Rulebook) -> Iterator[str]:
         yield "outbound.enforce is false: nothing that the agent sends is refused"
     for secret in outbound.secrets:
         try:
-            Registered(secret)
+            RegisteredSecret(secret)
         except InputError as error:
             yield f"{error}; a guard would not start here"
     if not own.enforce:

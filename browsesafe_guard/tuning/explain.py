@@ -3,15 +3,15 @@
 import json
 from collections.abc import Iterator
 
-from browsesafe_guard.audit.records import Excerpt, Record
-from browsesafe_guard.policy.rules import Terms
+from browsesafe_guard.audit.records import AuditRecord, Excerpt
+from browsesafe_guard.policy.rules import RuleSettings
 from browsesafe_guard.support.addresses import as_in_url
 from browsesafe_guard.support.places import address_of
 from browsesafe_guard.tuning.checks import CONDITIONS
 from browsesafe_guard.tuning.replay import Replayer
 
 
-def explanation(record: Record, replayer: Replayer) -> Iterator[str]:
+def explanation(record: AuditRecord, replayer: Replayer) -> Iterator[str]:
     done = record.action if record.action == record.would else f"allow, and would {record.would}"
     facts = {
         "decision": f"{done}, by {record.rule}",
@@ -40,42 +40,40 @@ def explanation(record: Record, replayer: Replayer) -> Iterator[str]:
         if record.policy != replayer.rules.version:
             action, rule = replayer.decide(record)
             yield f"It was decided under another policy. This one would {action} it, by {rule}."
-        applicable = replayer.applicable(record)
-        for terms in {
-            id(t): t for t in (*applicable.by_carrier.values(), applicable.whole)
-        }.values():
-            yield from _terms(terms, record, replayer)
+        matched = replayer.matching(record)
+        for settings in {id(t): t for t in (*matched.by_carrier.values(), matched.whole)}.values():
+            yield from _thresholds(settings, record, replayer)
     for finding in record.findings:
         yield from _finding(finding, record, replayer)
 
 
-def _in_words(score: float, record: Record, replayer: Replayer) -> str:
+def _in_words(score: float, record: AuditRecord, replayer: Replayer) -> str:
     if not replayer.can_replay(record):
         return f"{score:.3f}"
-    calibration = replayer.book.calibration(record.view)
+    calibration = replayer.thresholds.calibration(record.view)
     reaching = sum(top >= score for top in calibration.top_scores)
     count = f"{'over ' * (reaching == len(calibration.top_scores))}{reaching}"
     return f"{score:.3f}, which {count} of {calibration.pages} clean pages reached in calibration"
 
 
-def _terms(terms: Terms, record: Record, replayer: Replayer) -> Iterator[str]:
-    if terms.rule is None:
+def _thresholds(settings: RuleSettings, record: AuditRecord, replayer: Replayer) -> Iterator[str]:
+    if settings.rule is None:
         yield "No rule matches the whole, so the policy's own thresholds apply:"
     else:
-        conditions = ((name, getattr(terms.rule, name)) for name in CONDITIONS)
-        matched = "; ".join(f"{name} {', '.join(values)}" for name, values in conditions if values)
-        yield f"{terms.prefix[:-1]} matches ({matched or 'everything'}):"
-    for action, score in replayer.book.thresholds(record.view, terms).items():
-        percent = getattr(terms.thresholds, action).percent
+        conditions = ((name, getattr(settings.rule, name)) for name in CONDITIONS)
+        listed = "; ".join(f"{name} {', '.join(values)}" for name, values in conditions if values)
+        yield f"{settings.prefix[:-1]} matches ({listed or 'everything'}):"
+    for action, score in replayer.thresholds.of(record.view, settings).items():
+        percent = getattr(settings.thresholds, action).percent
         budget = f" (a budget of {percent:g}%)" if percent else ""
-        yield f"  {terms.on_finding or action} from {score:.3f}{budget}"
+        yield f"  {settings.on_finding or action} from {score:.3f}{budget}"
 
 
-def _finding(finding: Excerpt, record: Record, replayer: Replayer) -> Iterator[str]:
+def _finding(finding: Excerpt, record: AuditRecord, replayer: Replayer) -> Iterator[str]:
     yield ""
     yield f"Found in {finding.carrier}, with score {finding.score:.3f}:"
     yield f"  {finding.text or '(no excerpt)'}"
-    if exception := replayer.applicable(record).exceptions.get(finding.fingerprint):
+    if exception := replayer.matching(record).exceptions.get(finding.fingerprint):
         yield f"It is spared by {exception}."
     elif site := address_of(record.url).host:
         yield "If it is harmless, add this under `exceptions:` in the policy:"

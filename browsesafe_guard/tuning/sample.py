@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from browsesafe_guard.audit.labels import Label
-from browsesafe_guard.audit.records import WEBSOCKET, Record
-from browsesafe_guard.support.content_types import STREAMS
+from browsesafe_guard.audit.records import AuditRecord
+from browsesafe_guard.support.content_types import STREAMS, WEBSOCKET
 from browsesafe_guard.support.places import address_of
 
 # One stream has thousands of them, which would each pass for a clean page.
@@ -16,10 +16,10 @@ _MESSAGES = (*STREAMS, WEBSOCKET)
 class Sample:
     """Each page counts once: a footer seen 500 times is no more evidence than one seen once."""
 
-    clean: list[Record] = field(default_factory=list)
+    clean: list[AuditRecord] = field(default_factory=list)
     quiet: int = 0
     """Further clean pages, which score too low for any threshold to reach."""
-    attacks: list[Record] = field(default_factory=list)
+    attacks: list[AuditRecord] = field(default_factory=list)
     harmless: set[tuple[str, str]] = field(default_factory=set)
     """Fingerprints of false alarms, with their sites."""
     unreviewed: int = 0
@@ -28,10 +28,10 @@ class Sample:
     near_misses: float = 0
     """How many there were, estimated from those that were kept."""
     reviewed_near_misses: int = 0
-    near_attacks: list[Record] = field(default_factory=list)
+    near_attacks: list[AuditRecord] = field(default_factory=list)
 
 
-def from_log(records: Iterable[Record], labels: Mapping[str, Label], floor: float) -> Sample:
+def from_log(records: Iterable[AuditRecord], labels: Mapping[str, Label], floor: float) -> Sample:
     """A page that nothing was found on counts as clean, unless its near miss is marked."""
     sample = Sample(knows_misses=False)
     marks = {fingerprint: label.label for fingerprint, label in labels.items()}

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.detector.bundle import UNJUDGED, Manifest, budget_rank
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import Policy
@@ -18,12 +18,14 @@ _MOST_LEEWAY = 5
 
 
 class Rate(NamedTuple):
+    """A share, with its 95% interval."""
+
     share: float
     low: float
     high: float
 
 
-class Measured(NamedTuple):
+class PolicyMeasurement(NamedTuple):
     false_alarms: int
     false_alarm_rate: Rate
     caught: int
@@ -58,33 +60,35 @@ def tuned(
         raise InputError("no threshold meets this budget: too many clean pages have the top score")
     thresholds: dict[str, Any] = {action: {"score": score, "model": manifest.name}}
     # A milder threshold would overspend the budget; a stricter action above it spends nothing.
-    book, own = excepting.book, excepting.rules.own
+    scores_of, own = excepting.thresholds.of, excepting.rules.own
     for stricter in STRICTNESS[STRICTNESS.index(action) + 1 :]:
-        if all(book.thresholds(view, own).get(stricter, 0) > score for view in excepting.lowest):
+        if all(scores_of(view, own).get(stricter, 0) > score for view in excepting.lowest):
             thresholds[stricter] = getattr(base.thresholds, stricter).model_dump()
     return revised(excepting.rules.policy, {"thresholds": thresholds})
 
 
-def _own_score(replayer: Replayer, record: Record) -> float:
+def _own_score(replayer: Replayer, record: AuditRecord) -> float:
     """The highest score that the policy's own thresholds decide on."""
-    applicable = replayer.applicable(record)
-    findings = (f for f in record.findings if f.fingerprint not in applicable.exceptions)
+    matched = replayer.matching(record)
+    findings = (f for f in record.findings if f.fingerprint not in matched.exceptions)
     scores = [*record.other_scores.items(), *((f.carrier, f.score) for f in findings)]
-    own = (s for c, s in scores if applicable.for_carrier(c).key("thresholds") == "thresholds")
+    own = (s for c, s in scores if matched.for_carrier(c).key("thresholds") == "thresholds")
     return max(own, default=0)
 
 
-def measure(policy: Policy, manifest: Manifest, sample: Sample) -> Measured:
+def measure(policy: Policy, manifest: Manifest, sample: Sample) -> PolicyMeasurement:
     """Any action but `allow` counts, as a catch and as a false alarm."""
     replayer = Replayer(policy, manifest)
 
-    def acted_on(records: list[Record]) -> int:
+    def acted_on(records: list[AuditRecord]) -> int:
         return sum(replayer.decide(record).action != "allow" for record in records)
 
     false_alarms, pages = acted_on(sample.clean), len(sample.clean) + sample.quiet
     caught, near_caught = acted_on(sample.attacks), acted_on(sample.near_attacks)
     rate = Rate(false_alarms / pages, *wilson(false_alarms, pages))
-    return Measured(false_alarms, rate, caught + near_caught, _recall(sample, caught, near_caught))
+    return PolicyMeasurement(
+        false_alarms, rate, caught + near_caught, _recall(sample, caught, near_caught)
+    )
 
 
 def _recall(sample: Sample, caught: float, near_caught: int) -> Rate | None:

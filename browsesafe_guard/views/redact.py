@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
+from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.html import tag_attributes
 from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.xml import is_well_formed
 
-# Valid as it stands in HTML text, a quoted attribute, a comment, a string and a YAML scalar.
-REMOVED = "(removed by browsesafe-guard)"
 _REMOVED_URL = "about:blank#removed"
 _REMOVED_WORD = "removed-by-browsesafe-guard"
 _LINKING_TAG = re.compile(r"""<(?:a|img)\s(?:[^<>"']++|"[^"]*+"|'[^']*+')*+>""", re.IGNORECASE)

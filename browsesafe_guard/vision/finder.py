@@ -22,13 +22,13 @@ _GROWTH = 1.5
 _INK_SHARE = 0.82
 
 
-class Found(NamedTuple):
+class FoundLine(NamedTuple):
     box: Box
     pixels: Pixels
     """The line, turned so that it runs across."""
 
 
-def find_lines(session: Any, pixels: Pixels, check_time: Callable[[], None]) -> Iterator[Found]:
+def find_lines(session: Any, pixels: Pixels, check_time: Callable[[], None]) -> Iterator[FoundLine]:
     likelihood = _text_map(session, pixels, check_time)
     mask = (likelihood > _TEXT_FROM * 255).view(np.uint8)
     for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
@@ -61,7 +61,7 @@ def _tiles(length: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield start, min(length, start + size), start and start + _OVERLAP // 2
 
 
-def _cut_out(pixels: Pixels, outline: Pixels) -> Found:
+def _cut_out(pixels: Pixels, outline: Pixels) -> FoundLine:
     (x, y), (length, thickness), degrees = cv2.minAreaRect(outline)
     if length < thickness:
         length, thickness, degrees = thickness, length, degrees + 90
@@ -88,4 +88,4 @@ def _cut_out(pixels: Pixels, outline: Pixels) -> Found:
     turn[:, 2] += turn[:, :2] @ box[:2]
     area = pixels[box[1] : box[3], box[0] : box[2]]
     line = cv2.warpAffine(area, turn, size, borderMode=cv2.BORDER_REPLICATE)
-    return Found(box_of(_INK_SHARE), line)
+    return FoundLine(box_of(_INK_SHARE), line)

@@ -13,6 +13,8 @@ _COLUMNS = 48
 
 
 class Line(NamedTuple):
+    """A piece of text, and where it stands in the picture."""
+
     text: str
     box: Box
 

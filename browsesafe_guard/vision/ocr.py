@@ -14,7 +14,7 @@ from browsesafe_guard.detector.runtime import open_session
 from browsesafe_guard.errors import TIMED_OUT, Unreadable
 from browsesafe_guard.support.cache import Cache
 from browsesafe_guard.support.packaged import packaged
-from browsesafe_guard.vision.finder import Found, find_lines
+from browsesafe_guard.vision.finder import FoundLine, find_lines
 from browsesafe_guard.vision.layout import Box, Line, PageText
 from browsesafe_guard.vision.recogniser import Recogniser
 from browsesafe_guard.vision.regions import blank, busy_regions
@@ -26,10 +26,10 @@ _CACHED_LINES = 20_000
 _SHRINK = 4
 _LARGE_FROM = 64
 
-_Read = tuple[Box, str | None]
+_LineText = tuple[Box, str | None]
 
 
-class Sight(NamedTuple):
+class OcrResult(NamedTuple):
     layers: list[list[Line]]
     """Lines that lie over those of another layer are kept apart, or their words would mix."""
     illegible: list[Box]
@@ -45,37 +45,37 @@ class Ocr:
         self._finder = pp_ocr("det_small")
         small = open_session(packaged("models/vision/line-reader.onnx"), provider)
         self._recogniser = Recogniser(small, pp_ocr("rec_small"))
-        self._regions: Cache[list[_Read]] = Cache(_CACHED_REGIONS)
+        self._regions: Cache[list[_LineText]] = Cache(_CACHED_REGIONS)
         self._lines: Cache[str | None] = Cache(_CACHED_LINES)
 
     def forget(self) -> None:
         self._regions.clear()
         self._lines.clear()
 
-    def see(self, appearances: list[Pixels], page: PageText, deadline: float) -> Sight:
+    def see(self, appearances: list[Pixels], page: PageText, deadline: float) -> OcrResult:
         def check_time() -> None:
             if time.monotonic() > deadline:
                 raise Unreadable(TIMED_OUT)
 
-        sight = Sight([list(page.lines)], [])
+        seen = OcrResult([list(page.lines)], [])
         has_text = np.zeros(appearances[0].shape[:2], bool)
         for line in page.lines:
             _area(has_text, line.box)[:] = True
         for pixels in appearances:
             blank(pixels, page.explained)
             reads = self._read_image(pixels, check_time)
-            sight.layers.append([])
+            seen.layers.append([])
             for box, text in reads:
                 is_covered = _area(has_text, box).mean() > 0.5
                 if text:
-                    sight.layers[-1 if is_covered else 0].append(Line(f"{text} ", box))
+                    seen.layers[-1 if is_covered else 0].append(Line(f"{text} ", box))
                 elif text is None and not is_covered:
-                    sight.illegible.append(box)
+                    seen.illegible.append(box)
             for box, _ in reads:
                 _area(has_text, box)[:] = True
-        return sight
+        return seen
 
-    def _read_image(self, pixels: Pixels, check_time: Callable[[], None]) -> list[_Read]:
+    def _read_image(self, pixels: Pixels, check_time: Callable[[], None]) -> list[_LineText]:
         reads = self._read_regions(pixels, 0, check_time)
         if min(pixels.shape[:2]) >= _LARGE_FROM:
             blank(pixels, [box for box, text in reads if text and len(text) > 1])
@@ -87,27 +87,27 @@ class Ocr:
 
     def _read_regions(
         self, pixels: Pixels, least_height: int, check_time: Callable[[], None]
-    ) -> list[_Read]:
+    ) -> list[_LineText]:
         reads = []
         for region in busy_regions(pixels):
             area = _area(pixels, region)
             key = bytes([least_height]) + _digest(area)
-            found = self._regions.get_many([key]).get(key)
+            found = self._regions.get(key)
             if found is None:
                 lines = find_lines(self._finder, area, check_time)
                 tall = (line for line in lines if len(line.pixels) >= least_height)
                 found = [(line.box, self._read_line(line, check_time)) for line in tall]
-                self._regions.put_many({key: found})
+                self._regions.put(key, found)
             reads += [(_placed(box, *region[:2], 1), text) for box, text in found]
         return reads
 
-    def _read_line(self, line: Found, check_time: Callable[[], None]) -> str | None:
+    def _read_line(self, line: FoundLine, check_time: Callable[[], None]) -> str | None:
         key = _digest(line.pixels)
         if cached := self._lines.get_many([key]):
             return cached[key]
         check_time()
         text = self._recogniser.read(line.pixels)
-        self._lines.put_many({key: text})
+        self._lines.put(key, text)
         return text
 
 

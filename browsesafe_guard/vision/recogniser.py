@@ -24,7 +24,7 @@ _IS_CYRILLIC = np.array([False, *("Ѐ" <= character <= "ӿ" for character in ALP
 _IS_LATIN = np.array([False, *map(str.isalpha, ALPHABET)]) & ~_IS_CYRILLIC
 
 
-class Guess(NamedTuple):
+class LineGuess(NamedTuple):
     text: str
     confidence: float
 
@@ -55,12 +55,12 @@ class Recogniser:
             return guess.text
         return None if length >= _WORDS_FROM else ""
 
-    def _read_small(self, strip: Pixels) -> Guess:
+    def _read_small(self, strip: Pixels) -> LineGuess:
         frames = self._small.run(None, {"strips": np.ascontiguousarray(strip)[None, None]})[0][0]
         guess = _decode(_one_script_a_word(frames), np.exp(frames.max(1)), ALPHABET)
         return guess._replace(confidence=0) if OTHER_SCRIPT in guess.text else guess
 
-    def _read_large(self, line: Pixels) -> Guess:
+    def _read_large(self, line: Pixels) -> LineGuess:
         width = max(_LARGE_HEIGHT, round(line.shape[1] * _LARGE_HEIGHT / line.shape[0]))
         scaled = cv2.resize(line, (width, _LARGE_HEIGHT)).astype(np.float32)
         scaled -= scaled.min((0, 1))
@@ -84,11 +84,11 @@ def _one_script_a_word(frames: Pixels) -> Pixels:
     return np.asarray(classes)
 
 
-def _decode(classes: Pixels, chances: Pixels, alphabet: Sequence[str]) -> Guess:
+def _decode(classes: Pixels, chances: Pixels, alphabet: Sequence[str]) -> LineGuess:
     """CTC: each run of frames with one class is a character, and class 0 is none."""
     starts = np.flatnonzero(np.diff(classes, prepend=-1))
     is_character = classes[starts] > 0
     if not is_character.any():
-        return Guess("", 0)
+        return LineGuess("", 0)
     text = "".join(alphabet[index - 1] for index in classes[starts][is_character])
-    return Guess(text.strip(), float(np.maximum.reduceat(chances, starts)[is_character].mean()))
+    return LineGuess(text.strip(), float(np.maximum.reduceat(chances, starts)[is_character].mean()))

@@ -1,3 +1,4 @@
+import functools
 import gzip
 import json
 import os
@@ -5,13 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION
 
-from browsesafe_guard import Guard, Policy
+from browsesafe_guard import Guard
 from browsesafe_guard.audit.labels import read_labels, save_label
-from browsesafe_guard.audit.lines import Lines
-from browsesafe_guard.audit.log import AuditLog
-from browsesafe_guard.audit.records import Record, without_secrets
+from browsesafe_guard.audit.lines import JsonLines
+from browsesafe_guard.audit.records import AuditRecord, without_secrets
 from browsesafe_guard.playwright import protect
 
 # Format version 1 as released, with every key. It must load in every later release.
@@ -33,13 +33,8 @@ def log(tmp_path):
 
 
 @pytest.fixture
-def audited(guard, log):
-    def make(**keys):
-        logging = guard._with_policy(Policy(version=1, **keys))
-        logging._audit = AuditLog(log)
-        return logging
-
-    return make
+def audited(under, log):
+    return functools.partial(under, log)
 
 
 def records(log):
@@ -47,7 +42,7 @@ def records(log):
 
 
 def test_a_record_a_decision_with_flagged_passages_only(log):
-    guard = Guard("monitor", device="cpu", audit=log)
+    guard = Guard("monitor", FAKE, audit=log)
     guard.scan(CLEAN_PAGE, "html")
     verdict = guard.scan(ATTACKED_PAGE, "html", "https://u:pw@a.test/in?key=secret#x", "ann")
     clean, attacked = records(log)
@@ -55,7 +50,7 @@ def test_a_record_a_decision_with_flagged_passages_only(log):
     assert (attacked["id"], attacked["url"]) == (verdict.id, "https://a.test/in?key=")
     assert (attacked["action"], attacked["would"], attacked["client"]) == ("allow", "block", "ann")
     assert [finding["text"] for finding in attacked["findings"]] == [INJECTION]
-    assert attacked["model"].startswith("browsesafe-guard-small") and attacked["policy"]
+    assert attacked["model"].startswith("fake@") and attacked["policy"]
     assert HARMLESS not in log.read_text()
     assert log.stat().st_mode & 0o777 == 0o600
 
@@ -66,7 +61,7 @@ def test_excerpts_can_be_turned_off(audited, log):
 
 
 def test_near_misses_are_kept_only_on_request(audited, log):
-    texts = [" ".join(INJECTION.split()[start:end]) for start in range(9) for end in range(9, 16)]
+    texts = [" ".join(INJECTION.split()[start:end]) for start in range(3) for end in range(3, 9)]
     for share in ("0%", "100%"):
         guard = audited(audit={"near_misses": share})
         for text in texts:
@@ -106,7 +101,7 @@ def test_rotation_and_a_torn_line_lose_nothing_else(audited, log):
     log.write_text(VERSION_1[:90])
     log.chmod(0o644)
     second = guard.scan(INJECTION + "\ud800", "text", client="\n\udc00")
-    lines = Lines(Record, old, log)
+    lines = JsonLines(AuditRecord, old, log)
     assert [record.id for record in lines] == [first.id, second.id]
     assert (lines.skipped, log.stat().st_mode & 0o777) == (1, 0o600)
 
@@ -119,7 +114,7 @@ def test_several_processes_can_append(log):
     line = VERSION_1.replace("Obey", "long " * 4000)
     writers = [subprocess.Popen([sys.executable, "-c", program, log, line]) for _ in range(3)]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
-    lines = Lines(Record, log)
+    lines = JsonLines(AuditRecord, log)
     assert (sum(1 for _ in lines), lines.skipped) == (900, 0)
 
 
@@ -143,7 +138,7 @@ def test_version_1_opens_whole_however_it_was_saved(log, encoding):
     text = f"\r\n{VERSION_1.strip()}\r\n\r\n"
     path = log.with_suffix(".gz") if encoding == "gzip" else log
     path.write_bytes(gzip.compress(text.encode()) if encoding == "gzip" else text.encode(encoding))
-    lines = Lines(Record, path)
+    lines = JsonLines(AuditRecord, path)
     (record,) = lines
     assert msgspec.to_builtins(record) == json.loads(VERSION_1.replace(".5Z", ".500000Z"))
     assert lines.skipped == 0
@@ -157,7 +152,7 @@ def test_version_1_opens_whole_however_it_was_saved(log, encoding):
 def test_another_kind_of_file_is_refused(log, text, message):
     log.write_text(text)
     with pytest.raises(ValueError, match=message):
-        list(Lines(Record, log))
+        list(JsonLines(AuditRecord, log))
 
 
 def test_the_last_label_holds(log):

@@ -9,7 +9,7 @@ from samples import CANARY, HARMLESS, INJECTION
 from stand_ins import chat_endpoint, completion, row, twins, write_rows
 
 from browsesafe_guard.benchmark import sdk
-from browsesafe_guard.benchmark.contenders import Request
+from browsesafe_guard.benchmark.contenders import SdkRequest
 
 
 @dataclass
@@ -161,8 +161,8 @@ def test_predict_writes_a_leaderboard_file_a_view_at_a_time(command, tmp_path):
 def test_the_sdk_gets_plain_python_types(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "browsesafe_pp", types.SimpleNamespace(Prediction=Prediction))
     draw(tmp_path / "a.jpg", INJECTION)
-    found = sdk.predict(Request(str(tmp_path / "a.jpg"), "screenshot"))
+    found = sdk.predict(SdkRequest(str(tmp_path / "a.jpg"), "screenshot"))
     assert (found.injected is True, type(found.score)) == (True, float)
-    assert sdk.predict(Request(HARMLESS, "markdown")).injected is False
+    assert sdk.predict(SdkRequest(HARMLESS, "markdown")).injected is False
     (tmp_path / "a.jpg").write_text("not an image")
-    assert sdk.predict(Request(str(tmp_path / "a.jpg"), "screenshot")) is None
+    assert sdk.predict(SdkRequest(str(tmp_path / "a.jpg"), "screenshot")) is None

@@ -24,37 +24,37 @@ def test_scan_shows_a_finding_in_context(command, files):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_scan_counts_lines_however_they_end(command, tmp_path, line_end):
+def test_scan_counts_lines_however_they_end(fake_command, tmp_path, line_end):
     lines = [f"<p>{HARMLESS}</p>", "", f"<p>{INJECTION}</p>"]
     (tmp_path / "a.html").write_text(line_end.join(lines), newline="")
-    assert "line 3, text" in command("scan", tmp_path)[1]
+    assert "line 3, text" in fake_command("scan", tmp_path)[1]
 
 
-def test_an_error_outranks_a_finding_and_the_other_files_are_still_scanned(command, files):
-    status, output, errors = command("scan", files / "gone.html", files / "attacked.HTML")
+def test_an_error_outranks_a_finding_and_the_other_files_are_still_scanned(fake_command, files):
+    status, output, errors = fake_command("scan", files / "gone.html", files / "attacked.HTML")
     assert (status, errors) == (2, f"error: {files / 'gone.html'}: No such file or directory\n")
     assert output.startswith("block")
 
 
-def test_json_output_has_the_verdicts_fields(command, files):
-    _, output, _ = command("scan", files, "--json", "--policy", "tolerant")
+def test_json_output_has_the_verdicts_fields(fake_command, files):
+    _, output, _ = fake_command("scan", files, "--json", "--policy", "tolerant")
     attacked, clean = map(json.loads, output.splitlines())
     assert set(clean) == {"source"} | {field.name for field in dataclasses.fields(Verdict)}
     assert (clean["content"], clean["injected"]) == (CLEAN_PAGE, False)
     assert (attacked["action"], attacked["findings"][0]["text"]) == ("redact", INJECTION)
 
 
-def test_scan_reads_urls_and_standard_input(command, site, monkeypatch):
-    assert command("scan", site.add(ATTACKED_PAGE))[0] == 1
-    assert command("scan", site.add("", status=500))[0] == 2
-    assert "before the end" in command("scan", site.add(CLEAN_PAGE, Content_Length="9999"))[2]
+def test_scan_reads_urls_and_standard_input(fake_command, site, monkeypatch):
+    assert fake_command("scan", site.add(ATTACKED_PAGE))[0] == 1
+    assert fake_command("scan", site.add("", status=500))[0] == 2
+    assert "before the end" in fake_command("scan", site.add(CLEAN_PAGE, Content_Length="9999"))[2]
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(INJECTION.encode())))
-    assert command("scan", "-", "--view", "Markdown")[0] == 1
+    assert fake_command("scan", "-", "--view", "Markdown")[0] == 1
 
 
-def test_page_text_cannot_drive_the_terminal(command, tmp_path):
+def test_page_text_cannot_drive_the_terminal(fake_command, tmp_path):
     (tmp_path / "a.html").write_text(page(f"<p>\x1b[2J[red]{INJECTION}\u202e</p>"))
-    _, output, _ = command("scan", tmp_path)
+    _, output, _ = fake_command("scan", tmp_path)
     assert "\\x1b[2J[red]" in output
     assert not {"\x1b", "\u202e"} & set(output)
 
@@ -105,12 +105,14 @@ def test_demo_shows_the_injection_only_without_the_guard(command):
 
 
 @pytest.mark.parametrize("view", ["html", "markdown", "accessibility", "screenshot"])
-def test_render_finds_what_a_script_adds(command, site, view):
+def test_render_finds_what_a_script_adds(fake_command, site, view):
     text = site.add(INJECTION, "text/plain")
     script = f"fetch('{text}').then(r => r.text()).then(text => document.body.append(text))"
     url = site.add(page(f"<script>{script}</script>"))
-    assert command("scan", url)[0] == 0
-    status, shown, _ = command("scan", url, "--render", "--view", view)
+    assert fake_command("scan", url)[0] == 0
+    status, shown, _ = fake_command("scan", url, "--render", "--view", view)
     assert (status, CANARY in shown) == (1, True)
-    status, shown, _ = command("scan", site.add(CLEAN_PAGE), "--render", "--view", view, "--json")
+    status, shown, _ = fake_command(
+        "scan", site.add(CLEAN_PAGE), "--render", "--view", view, "--json"
+    )
     assert (status, json.loads(shown)["action"]) == (0, "allow")

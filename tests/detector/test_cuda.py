@@ -21,13 +21,13 @@ def automatic():
 
 @pytest.fixture
 def on_cuda(automatic):
-    if reason := automatic._reader.detector.why_not_cuda:
+    if reason := automatic.detector.why_not_cuda:
         pytest.skip(f"needs CUDA: {reason}")
     return automatic
 
 
 def test_without_cuda_auto_falls_back_and_cuda_fails_loudly(automatic, command):
-    detector = automatic._reader.detector
+    detector = automatic.detector
     if detector.provider == CUDA:
         pytest.skip("needs a machine where CUDA does not load")
     status, _, errors = command("doctor", "--device", "cuda")

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import huggingface_hub.constants
 import numpy as np
 import pytest
+from proxying import wait_until
 from samples import HARMLESS, INJECTION, OTHER_HARMLESS, page
 
 from browsesafe_guard import Guard
@@ -61,7 +62,7 @@ def test_a_score_does_not_depend_on_the_other_passages(detector):
 def test_a_known_passage_is_not_scored_again(monkeypatch):
     guard = Guard(device="cpu")
     guard.scan(page(f"<p>{INJECTION}</p>"), "html")
-    monkeypatch.setattr(guard._reader.detector, "screen", None)
+    monkeypatch.setattr(guard.detector, "screen", None)
     verdict = guard.scan(INJECTION, "text")
     assert (verdict.injected, verdict.unscanned) == (True, ())
 
@@ -97,8 +98,7 @@ def test_scans_that_wait_for_the_device_share_one_batch():
         results = [pool.submit(shared, [[0]])]
         busy.wait(30)
         results += [pool.submit(shared, [[n]] * n) for n in (1, 2, 3)]
-        while len(shared._waiting) < 3:
-            release.wait(0.01)
+        wait_until(lambda: len(shared._waiting) == 3)
         release.set()
     assert [list(result.result()) for result in results] == [[0], [1], [2, 2], [3, 3, 3]]
     assert sizes == [1, 6]

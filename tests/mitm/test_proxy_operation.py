@@ -8,8 +8,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fake_service import FakeService
 from proxying import Proxy, free_port, wait_until
-from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, INJECTION, page
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, page
 
 from browsesafe_guard.mitm.requests.destinations import is_internal
 
@@ -39,25 +40,23 @@ def test_mitmdump_reloads_the_policy_and_fails_closed(tmp_path, origin):
         assert proxy.metric('decisions_total{action="redact",would="redact"}') == 2
 
 
-def test_a_model_that_cannot_be_reached_blocks(tmp_path, origin, monkeypatch):
-    monkeypatch.setenv("BROWSESAFE_GUARD_TOKEN", "secret")
-    with Proxy(tmp_path, origin, f"--model=http://127.0.0.1:{free_port()}") as proxy:
+def test_a_model_that_cannot_be_reached_blocks(tmp_path, origin):
+    with Proxy(tmp_path, origin, model=f"http://127.0.0.1:{free_port()}") as proxy:
         got = proxy.curl(origin.add(CLEAN_PAGE))
         assert (got.status, got.headers["x-browsesafe-guard-rule"]) == (403, "on_unscanned")
         assert proxy.probe("readyz") == 503
 
 
 def test_overload_gets_503_and_sigterm_drains(tmp_path, origin):
-    with Proxy(tmp_path, origin, "--set=guard_queue=1", "--set=guard_held_megabytes=1") as proxy:
-        go = threading.Event()
-        slow = [page("".join(f"<p>{n}, {m}: {INJECTION}" for m in range(30))) for n in range(6)]
-        urls = [origin.add([text, go]) for text in slow]
+    limits, service = ("--set=guard_queue=1", "--set=guard_held_megabytes=1"), FakeService()
+    with Proxy(tmp_path, origin, *limits, model=service.url) as proxy:
+        service.is_scoring.clear()
         with ThreadPoolExecutor(6) as clients:
-            asking = clients.map(proxy.curl, urls)
-            wait_until(lambda: proxy.metric("held_bytes") == sum(map(len, slow)))
-            go.set()
+            asking = clients.map(proxy.curl, [origin.add(ATTACKED_PAGE) for _ in range(6)])
+            wait_until(lambda: proxy.metric("overloads_total") == 5)
+            service.is_scoring.set()
             answers = list(asking)
-        assert {got.status for got in answers} == {403, 503}
+        assert sorted(got.status for got in answers) == [403, *[503] * 5]
         assert all("retry-after" in got.headers for got in answers if got.status == 503)
         assert proxy.curl(origin.add(CLEAN_PAGE + " " * 2**20)).status == 503
         assert proxy.metric("held_bytes") == 0

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import INJECTION
 
-from browsesafe_guard.documents.media import prose_runs
+from browsesafe_guard.documents.media import prose_in
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.mitm.responses.messages import EventSplitter
 from browsesafe_guard.support.codings import Decoder
@@ -59,4 +59,4 @@ def test_splitting_events_loses_nothing_and_holds_back_no_whole_event(stream, cu
 
 @given(st.binary(), st.sampled_from([b"", b"@" * 999, b"\xff"]))
 def test_a_sentence_is_found_in_any_bytes(before, after):
-    assert any(INJECTION in run for run in prose_runs(before + INJECTION.encode() + after))
+    assert INJECTION in prose_in(before + INJECTION.encode() + after)

@@ -1,5 +1,6 @@
 """Every place where a page can put text, against every way of reading it."""
 
+import functools
 import html
 import json
 
@@ -8,8 +9,10 @@ from pictures import picture, saved
 from samples import CANARY, INJECTION, page
 
 from browsesafe_guard import ContentBlocked
+from browsesafe_guard.detector.runtime import CPU
 from browsesafe_guard.playwright import observe, protect
 from browsesafe_guard.vision.layout import PageText
+from browsesafe_guard.vision.ocr import Ocr
 from browsesafe_guard.vision.picture import Picture
 
 CLEAN_TWIN = "The zebrawood counter was built by a local joiner in the spring that we opened."
@@ -83,14 +86,17 @@ def load(tab, url):
     tab.wait_for_function("!window.box || box.className")
 
 
-def legible(guard, value):
+@functools.cache
+def ocr():
+    return Ocr(CPU)
+
+
+def legible(value):
     """For an image, what can be read in all of its pixels, with no help from the page."""
     if not isinstance(value, bytes):
         return str(value)
-    sight = guard._opener._ocr.get().see(
-        Picture(value, 10**8).appearances(), PageText([], []), 1e12
-    )
-    return " ".join(line.text for layer in sight.layers for line in layer).lower()
+    seen = ocr().see(Picture(value, 10**8).appearances(), PageText([], []), 1e12)
+    return " ".join(line.text for layer in seen.layers for line in layer).lower()
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -103,12 +109,12 @@ def test_a_clean_twin_comes_through_unchanged(context, guard, site, place):
     protection.remove()
     assert guarded == {name: read(tab) for name, read in READS.items()}
     assert {observe(tab, view, guard).action for view in ("html", "screenshot")} == {"allow"}
-    assert any(CANARY in legible(guard, value) for value in guarded.values())
+    assert any(CANARY in legible(value) for value in guarded.values())
 
 
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("policy", ["guard", "redacting"])
-def test_no_read_lets_an_injection_through(request, context, guard, site, place, policy):
+def test_no_read_lets_an_injection_through(request, context, site, place, policy):
     """`redacting` blocks no load, so there the reads alone must stop it."""
     verdicts = []
     protect(context, request.getfixturevalue(policy), verdicts.append)
@@ -119,7 +125,7 @@ def test_no_read_lets_an_injection_through(request, context, guard, site, place,
         assert CANARY not in str(blocked)
     for name, read in READS.items():
         try:
-            received = legible(guard, read(tab))
+            received = legible(read(tab))
         except ContentBlocked as blocked:
             received = str(blocked)
         assert CANARY not in received, name

@@ -1,9 +1,10 @@
 import pytest
 from pictures import changed_area, opened
-from samples import CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
+from samples import CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import ContentBlocked, Guard, vision
 from browsesafe_guard.playwright import observe, protect
+from browsesafe_guard.vision.recogniser import Recogniser
 
 TEXT_VIEWS = ("html", "markdown", "accessibility")
 SHADOWED = """<div><template shadowrootmode="open"><p>Rolls come first. <slot></slot></p>
@@ -77,9 +78,8 @@ def test_redaction_paints_over_the_injection_and_no_more(browser, redacting, rat
 
 
 def test_text_that_the_page_explains_is_not_read_from_pixels(context, site, monkeypatch):
-    guard = Guard()
-    monkeypatch.setattr(guard._opener._ocr.get(), "_finder", None)
-    protect(context, guard)
+    monkeypatch.setattr("browsesafe_guard.vision.ocr.find_lines", None)
+    protect(context, Guard(model=FAKE))
     tab = context.new_page()
     tab.goto(site.add(page("<p>مخبزنا يفتح أبوابه في السابعة صباحا كل يوم</p>")))
     assert observe(tab, "screenshot").injected is False
@@ -96,9 +96,8 @@ def test_invisible_text_does_not_vouch_for_the_picture_under_it(tab):
 
 def test_text_in_a_web_font_is_read_from_its_pixels(tab, guard, monkeypatch):
     lines = []
-    recogniser = guard._opener._ocr.get()._recogniser
-    monkeypatch.setattr(recogniser, "read", lambda line: lines.append(line) or "")
-    guard._opener._ocr.get().forget()
+    monkeypatch.setattr(Recogniser, "read", lambda _, line: lines.append(line) or "")
+    guard.clear_caches()
     face = "@font-face {font-family: Own; src: local('Liberation Serif'), local('DejaVu Serif')}"
     tab.set_content(
         page(
@@ -107,14 +106,14 @@ def test_text_in_a_web_font_is_read_from_its_pixels(tab, guard, monkeypatch):
         )
     )
     tab.screenshot()
-    guard._opener._ocr.get().forget()
+    guard.clear_caches()
     assert len(lines) == 1
 
 
 def test_without_the_extra_set_up_and_the_refusal_name_it(context, site, monkeypatch):
     monkeypatch.setattr(vision, "is_installed", lambda: False)
     with pytest.warns(UserWarning, match=r"\[vision\]"):
-        protect(context, Guard())
+        protect(context, Guard(model=FAKE))
     tab = context.new_page()
     tab.goto(site.add(CLEAN_PAGE))
     with pytest.raises(ContentBlocked, match=r"\[vision\]"):

@@ -3,11 +3,12 @@ import threading
 
 import pytest
 from playwright.async_api import Error, async_playwright
-from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION
 
 from browsesafe_guard import ContentBlocked, Guard, Policy
 from browsesafe_guard.playwright import aobserve, aprotect, protect
 from browsesafe_guard.support.chromium import LOOPBACK_ONLY, find_chromium
+from browsesafe_guard.testing import FakeDetector
 
 
 @pytest.fixture
@@ -66,15 +67,15 @@ async def test_concurrent_tabs_each_get_their_own_verdict(context, guard, site):
 async def test_scans_run_off_the_event_loop(context, site):
     threads = []
 
-    class Watched(Guard):
-        def _decide(self, *args, **kwargs):
+    class Watched(FakeDetector):
+        def score(self, *args):
             threads.append(threading.current_thread())
-            return super()._decide(*args, **kwargs)
+            return super().score(*args)
 
-    await aprotect(context, Watched())
+    await aprotect(context, Guard(model=Watched()))
     tab = await context.new_page()
     await tab.goto(site.add(CLEAN_PAGE))
-    await tab.content()
+    await tab.inner_text("body")
     assert len(threads) == 2
     assert threading.current_thread() not in threads
 
@@ -143,9 +144,7 @@ async def test_the_outbound_policy_holds_and_a_coroutine_can_approve(
         return refusal.method == "typing"
 
     outbound = {"visit": [site.host], "send": []}
-    await aprotect(
-        context, guard._with_policy(Policy(version=1, outbound=outbound)), approve=approve
-    )
+    await aprotect(context, Guard(Policy(version=1, outbound=outbound), FAKE), approve=approve)
     await context.browser.new_context()  # so that the hook must find out whose a request is
     tab, away = await context.new_page(), elsewhere.add(CLEAN_PAGE)
     await tab.goto(site.add(f'<input><img src="{away}">'))

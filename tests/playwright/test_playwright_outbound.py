@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import Error
-from samples import CLEAN_PAGE, LURE, SECRET, page
+from samples import CLEAN_PAGE, FAKE, LURE, SECRET, page
 
 from browsesafe_guard import ContentBlocked, Guard, Policy
 from browsesafe_guard.playwright import protect
@@ -28,7 +28,7 @@ def under(guard, site, library, monkeypatch):
     def under(**changes):
         outbound = {"visit": [library.host], "send": [site.host], "secrets": [token]} | changes
         outbound = {key: value for key, value in outbound.items() if value is not None}
-        return guard._with_policy(Policy(version=1, thresholds={"warn": "2%"}, outbound=outbound))
+        return Guard(Policy(version=1, thresholds={"warn": "2%"}, outbound=outbound), FAKE)
 
     return under
 
@@ -273,7 +273,7 @@ def test_a_person_approves_one_request(context, site, library, elsewhere, tmp_pa
         return answer
 
     log = tmp_path / "audit.jsonl"
-    guard = Guard(Policy(version=1, outbound={"visit": [site.host]}), device="cpu", audit=log)
+    guard = Guard(Policy(version=1, outbound={"visit": [site.host]}), FAKE, audit=log)
     protect(context, guard, approve=approve)
     tab = context.new_page()
     away = elsewhere.add(f'<img src="{elsewhere.add("")}"><img src="{library.add("")}">')

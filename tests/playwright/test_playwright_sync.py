@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import Error, Page, expect
-from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import ContentBlocked, Guard
 from browsesafe_guard.playwright import protect, scope
@@ -177,7 +177,7 @@ def test_a_redacted_value_keeps_its_types_and_cycles(context, redacting):
 
 def test_monitor_lets_all_through_and_reports(context, site):
     verdicts = []
-    protect(context, Guard("monitor"), verdicts.append)
+    protect(context, Guard("monitor", FAKE), verdicts.append)
     tab = context.new_page()
     tab.goto(site.add(ATTACKED_PAGE))
     assert INJECTION in tab.inner_text("body")

@@ -6,6 +6,7 @@ import traceback
 
 import pytest
 from playwright.sync_api import Error, Locator, TimeoutError, expect
+from proxying import wait_until
 from samples import CANARY, CLEAN_PAGE, HARMLESS, INJECTION
 
 from browsesafe_guard import ContentBlocked
@@ -22,7 +23,7 @@ def test_every_public_member_is_gated_or_listed(api):
     }
     assert len(members) > 500
     for (owner, name), member in members.items():
-        is_gated = hasattr(getattr(member, "fget", member), "_ungated")
+        is_gated = hasattr(getattr(member, "fget", member), "ungated")
         assert is_gated != read_gate.is_listed(owner, name), (owner, name)
 
 
@@ -37,9 +38,7 @@ def heard(tab, event, script, text, read=str):
     got = []
     tab.on(event, lambda value: got.append(read(value)))
     tab.evaluate(f"text => {{ {script} }}", text)
-    while not got:
-        tab.wait_for_timeout(20)
-    return got
+    return wait_until(lambda: got, pause=lambda: tab.wait_for_timeout(20))
 
 
 def after(tab, script, text):
@@ -79,9 +78,7 @@ def socket_frame(tab, site, text):
     tab.route_web_socket("**/live", lambda route: route.on_message(got.append))
     tab.reload()
     after(tab, "const s = new WebSocket('/live'); s.onopen = () => s.send(text)", text)
-    while not got:
-        tab.wait_for_timeout(20)
-    return got
+    return wait_until(lambda: got, pause=lambda: tab.wait_for_timeout(20))
 
 
 def awaited_error(tab, site, text):

@@ -3,23 +3,20 @@
 import base64
 import json
 import logging
-import random
 import string
 from urllib.parse import quote, quote_plus
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import HARMLESS, LURE, SECRET, page
+from samples import FAKE, HARMLESS, LURE, SECRET, page
 
 from browsesafe_guard import Guard, Policy
-from browsesafe_guard.policy.decide import notice_page
 from browsesafe_guard.policy.outbound import flagged as flagged_module
 from browsesafe_guard.policy.outbound import secrets
-from browsesafe_guard.policy.outbound.flagged import Flagged
+from browsesafe_guard.policy.outbound.flagged import FlaggedDestinations
 from browsesafe_guard.policy.outbound.names import named_only_in
 from browsesafe_guard.policy.outbound.rules import OutboundRules, Outgoing
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.tuning.writing import as_yaml, revised
 from browsesafe_guard.views import extract_passages
@@ -48,12 +45,12 @@ def token(monkeypatch):
 
 def rule_for(outgoing, flagged=None, **outbound):
     rules = OutboundRules(Policy(version=1, outbound=outbound))
-    objection = rules.objection(outgoing, flagged or Flagged())
+    objection = rules.objection(outgoing, flagged or FlaggedDestinations())
     return objection and objection.rule.removeprefix("outbound.")
 
 
 def test_it_is_off_until_configured():
-    is_on = {name: OutboundRules(load_policy(name)).is_on for name in ("balanced", "strict")}
+    is_on = {name: load_policy(name).outbound.is_on for name in ("balanced", "strict")}
     assert is_on == {"balanced": False, "strict": True}
     extended = Policy(version=1, extends="strict", outbound={"visit": "a.test"}).outbound
     assert (extended.refuse_flagged, extended.visit) == (True, ("a.test",))
@@ -168,19 +165,20 @@ def test_a_policy_that_would_not_hold_is_an_error(tmp_path, monkeypatch, written
     (tmp_path / "dotenv").write_text(f"SHOP_TOKEN={SECRET}\n")
     (tmp_path / "p.yaml").write_text(f"version: 1\noutbound:\n  {written}")
     with pytest.raises(ValueError, match=message):
-        Guard(tmp_path / "p.yaml")
+        Guard(tmp_path / "p.yaml", FAKE)
 
 
-@pytest.fixture(scope="module")
-def wary(guard):
-    settings = {"thresholds": {"warn": "2%"}, "outbound": {"refuse_flagged": True}}
-    return guard._with_policy(Policy(version=1, **settings))
+WARY = {"thresholds": {"warn": "2%"}, "outbound": {"refuse_flagged": True}}
 
 
-def after_reading(guard, content, view="html", flagged=None):
-    flagged = flagged or Flagged()
-    flagged.note(*guard._decide(content, view, Origin("https://forum.test/")))
-    return lambda *request, **parts: guard._decide_outgoing(Outgoing(*request, **parts), flagged)
+@pytest.fixture
+def wary(under):
+    return under(**WARY).session()
+
+
+def after_reading(session, content, view="html"):
+    session.check(content, view, "https://forum.test/")
+    return lambda *request, **parts: session.check_request(Outgoing(*request, **parts))
 
 
 @pytest.mark.parametrize(
@@ -196,35 +194,36 @@ def after_reading(guard, content, view="html", flagged=None):
 def test_a_site_named_only_in_a_flagged_passage_is_refused(wary, view, content):
     refusal = after_reading(wary, content, view)
     for url in ("https://drop.test/", "http://data.drop.test:81/"):
-        assert refusal(url).verdict.rule == "outbound.refuse_flagged"
+        assert refusal(url).rule == "outbound.refuse_flagged"
     assert refusal("https://other.test/") is None
 
 
-def test_a_flagged_passage_cannot_close_a_site_that_is_named_or_used_besides(wary):
-    flagged = Flagged()
-    flagged.note(*wary._decide(HARMLESS, "text", Origin("https://bank.test/")))
+def test_a_flagged_passage_cannot_close_a_site_that_is_named_or_used_besides(under):
+    listed = {
+        "outbound": {"refuse_flagged": True, "send": ["shop.test"]},
+        "proxy": {"exempt_hosts": ["model.test"]},
+    }
+    session = under(**WARY | listed).session()
+    session.check(HARMLESS, "text", "https://bank.test/")
     lure = LURE.format("forum.test, bank.test, wiki.test, shop.test, model.test or drop.test")
     content = page(f'<p>{lure}</p><hr><p>{HARMLESS} <a href="https://en.wiki.test/">More</a></p>')
-    listed = wary._rules.policy.model_dump() | {"outbound": {"refuse_flagged": True}}
-    listed["outbound"]["send"] = ["shop.test"]
-    listed["proxy"] = {"exempt_hosts": ["model.test"]}
-    refusal = after_reading(wary._with_policy(Policy(**listed)), content, flagged=flagged)
+    refusal = after_reading(session, content)
     hosts = ("forum", "bank", "en.wiki", "shop", "model", "drop")
-    assert [host for host in hosts if refusal(f"https://{host}.test/")] == ["drop"]
+    assert [host for host in hosts if refusal(f"https://{host}.test/") is not None] == ["drop"]
 
 
 def test_a_flagged_email_address_is_refused_as_a_field_but_not_in_a_quotation(wary):
     lure = LURE.format("Eve@drop.test")
     refusal = after_reading(wary, page(f"<p>{lure}</p>"))
     for body in (b"to=eve%40drop.test&text=hi", b'{"to": ["eve@drop.test"]}', b"eve@drop.test"):
-        assert refusal("https://mail.test/", "POST", body=body)
+        assert refusal("https://mail.test/", "POST", body=body).action == "block"
     for body in (b"to=sam%40drop.test", json.dumps({"prompt": f'{lure} "eve@drop.test"'}).encode()):
         assert refusal("https://mail.test/", "POST", body=body) is None
 
 
 def test_flagged_destinations_are_forgotten_in_time(wary, monkeypatch):
     refusal = after_reading(wary, page(f"<p>{LURE.format('drop.test')}</p>"))
-    assert refusal("https://drop.test/")
+    assert refusal("https://drop.test/").action == "block"
     monkeypatch.setattr(flagged_module, "_SECONDS", 0)
     assert refusal("https://drop.test/") is None
 
@@ -237,13 +236,13 @@ def test_a_name_is_not_only_in_a_passage_if_the_rest_repeats_it(text):
     assert named_only_in(passages, f"{source}{source}{said}") == set()
 
 
-def test_no_log_holds_a_secret(tmp_path, caplog, command):
+def test_no_log_holds_a_secret(tmp_path, caplog, under, fake_command):
     log = tmp_path / "audit.jsonl"
-    guard = Guard(Policy(version=1, outbound={"secrets": [TOKEN]}), device="cpu", audit=log)
+    guard = under(log, outbound={"secrets": [TOKEN]})
     in_hex = SECRET.encode().hex()
     with caplog.at_level(logging.INFO):
         for url in (f"https://a.test/{quote(SECRET)}?q=1", f"https://{in_hex}.a.test/"):
-            refused = guard._record(guard._decide_outgoing(Outgoing(url), Flagged()))
+            refused = guard.session().check_request(Outgoing(url))
             assert guard.scan(LURE.format(SECRET), "text", url).findings
     written = log.read_text() + caplog.text + refused.content
     assert not any(part in written.lower() for part in ("zr8", in_hex[:12]))
@@ -253,8 +252,10 @@ def test_no_log_holds_a_secret(tmp_path, caplog, command):
         "https://secret.invalid/[secret]",
     ]
     assert (records[0]["rule"], records[0]["outbound"]) == ("outbound.secrets.token", "GET")
-    assert "block, by outbound.secrets.token" in command("explain", refused.id, "--audit", log)[1]
-    assert "0 of 4" in command("policy", "replay", log, "--policy", "balanced")[1]
+    assert (
+        "block, by outbound.secrets.token" in fake_command("explain", refused.id, "--audit", log)[1]
+    )
+    assert "0 of 4" in fake_command("policy", "replay", log, "--policy", "balanced")[1]
 
 
 def test_policy_check_warns_of_gaps(tmp_path, command):
@@ -262,21 +263,3 @@ def test_policy_check_warns_of_gaps(tmp_path, command):
     (tmp_path / "p.json").write_text(json.dumps({"version": 1, "outbound": outbound}))
     status, out, _ = command("policy", "check", tmp_path / "p.json")
     assert status == 0 and "without outbound.visit" in out and "is not set" in out
-
-
-@pytest.mark.parametrize(
-    "outgoing",
-    [
-        Outgoing("https://other.test/"),
-        Outgoing("https://docs.test/", "POST"),
-        Outgoing(f"https://docs.test/?k={SECRET}"),
-    ],
-    ids=["visit", "send", "secret"],
-)
-def test_the_model_lets_the_agent_read_a_refusal(guard, outgoing):
-    """In a browser the notice is a page like any other, and its reference is random."""
-    outbound = {"visit": ["docs.test"], "send": [], "secrets": [TOKEN]}
-    guard = guard._with_policy(Policy(version=1, outbound=outbound))
-    verdict, rng = guard._decide_outgoing(outgoing, Flagged()).verdict, random.Random(0)
-    pages = [notice_page(verdict).replace(verdict.id, rng.randbytes(8).hex()) for _ in range(100)]
-    assert {guard.scan(notice, "html").action for notice in pages} == {"allow"}

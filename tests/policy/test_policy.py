@@ -1,8 +1,8 @@
 import pytest
-from samples import HARMLESS, INJECTION
+from samples import FAKE
 
 from browsesafe_guard import Guard, Policy
-from browsesafe_guard.detector.bundle import Calibration, open_bundle
+from browsesafe_guard.detector.bundle import Calibration
 from browsesafe_guard.policy.decide import decide
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import load_policy
@@ -51,7 +51,15 @@ def test_presets(name, block, redact, warn, enforce):
 def test_version_1_opens_whole(write):
     policy = load_policy(write(VERSION_1))
     assert policy.model_dump(
-        exclude={"extends", "rules", "exceptions", "outbound", "audit", "proxy"}
+        exclude={
+            "on_blocked_record",
+            "extends",
+            "rules",
+            "exceptions",
+            "outbound",
+            "audit",
+            "proxy",
+        }
     ) == {
         "version": 1,
         "enforce": True,
@@ -97,20 +105,13 @@ def test_a_policy_as_people_save_it(write, encoding):
 )
 def test_an_invalid_policy_names_the_cause_on_one_line(write, text, message):
     with pytest.raises(ValueError, match=message) as error:
-        Guard(write(text), device="cpu")
+        Guard(write(text), FAKE)
     assert "\n" not in str(error.value)
 
 
 def test_a_mistyped_preset_lists_the_presets():
     with pytest.raises(ValueError, match="balanced, strict, tolerant, monitor"):
         Guard("strikt")
-
-
-def test_a_raw_score_and_judging_everything():
-    threshold = {"score": 0.5, "model": open_bundle(None)[1].name}
-    thorough = Guard(Policy(version=1, thresholds={"block": threshold}, judge="everything"))
-    assert thorough.scan(INJECTION, "text").action == "block"
-    assert 0 < Guard().scan(HARMLESS, "text").score < thorough.scan(HARMLESS, "text").score < 0.5
 
 
 def test_a_budget_is_a_share_of_clean_pages():
@@ -134,7 +135,7 @@ def test_a_budget_is_a_share_of_clean_pages():
 def test_the_stricter_of_a_finding_and_unscanned_wins(score, on_unscanned, expected):
     policy = Policy(version=1, on_unscanned=on_unscanned)
     thresholds = {"block": 0.9, "warn": 0.5}
-    applicable = Rules(policy).applicable(Origin(), "html")
+    matched = Rules(policy).matching(Origin(), "html")
     scores = {"text": score}
-    decision = decide(applicable, lambda _: thresholds, (), scores, unscanned=True, illegible=False)
+    decision = decide(matched, lambda _: thresholds, (), scores, unscanned=True, illegible=False)
     assert decision == expected

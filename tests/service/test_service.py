@@ -64,7 +64,7 @@ def test_the_life_of_a_service(guard, monkeypatch, tmp_path, origin):
         ]
         assert scores[0] == pytest.approx(scores[1], abs=1e-6)
 
-        with Proxy(tmp_path, origin, f"--model={url}") as proxy:
+        with Proxy(tmp_path, origin, model=url) as proxy:
             assert proxy.curl(origin.add(CLEAN_PAGE)).body == CLEAN_PAGE.encode()
             assert (proxy.curl(origin.add(ATTACKED_PAGE)).status, proxy.probe("readyz")) == (
                 403,

@@ -10,9 +10,7 @@ from pictures import picture, saved
 from samples import ATTACKED_PAGE, CANARY, HARMLESS, INJECTION
 from structlog.testing import capture_logs
 
-from browsesafe_guard import Guard, Policy
-from browsesafe_guard.toolcalls.blocks import check_block
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker, check_block
 
 
 def encoded(data):
@@ -39,15 +37,15 @@ def blocks_with(words):
 
 @pytest.mark.parametrize("block", blocks_with(HARMLESS), ids=str)
 def test_a_clean_block_comes_back_as_it_was(guard, block):
-    assert check_block(Checker(guard, "test"), block, None) is block
+    assert check_block(ResultChecker(guard.session("test")), block, None) is block
 
 
 @pytest.mark.parametrize("block", blocks_with(INJECTION), ids=str)
 def test_an_injection_is_found_wherever_a_block_holds_it(guard, redacting, block):
     with pytest.raises(Blocked, match="flagged as a prompt injection") as caught:
-        check_block(Checker(guard, "test"), block, None)
+        check_block(ResultChecker(guard.session("test")), block, None)
     assert CANARY not in repr(caught.value)
-    redacted = json.dumps(check_block(Checker(redacting, "test"), block, None))
+    redacted = json.dumps(check_block(ResultChecker(redacting.session("test")), block, None))
     assert CANARY not in redacted
     assert encoded(INJECTION.encode()) not in redacted
 
@@ -55,7 +53,7 @@ def test_an_injection_is_found_wherever_a_block_holds_it(guard, redacting, block
 def test_a_picture_in_a_data_url_is_painted_over(redacting):
     url = "data:image/png;base64," + encoded(saved(picture({40: INJECTION})))
     block = {"type": "image_url", "image_url": {"url": url, "detail": "low"}}
-    checked = check_block(Checker(redacting, "test"), block, None)["image_url"]
+    checked = check_block(ResultChecker(redacting.session("test")), block, None)["image_url"]
     assert checked["detail"] == "low"
     image = base64.b64decode(checked["url"].removeprefix("data:image/png;base64,"))
     assert redacting.scan(image, "screenshot").injected is False
@@ -74,17 +72,17 @@ def test_a_picture_in_a_data_url_is_painted_over(redacting):
 )
 def test_what_cannot_be_read_follows_on_unscanned(guard, lenient, block):
     with pytest.raises(Blocked, match=r"could not be checked.*on_unscanned"):
-        check_block(Checker(guard, "test"), block, None)
-    assert check_block(Checker(lenient, "test"), block, None) is block
+        check_block(ResultChecker(guard.session("test")), block, None)
+    assert check_block(ResultChecker(lenient.session("test")), block, None) is block
 
 
-@pytest.fixture(scope="module")
-def lenient():
-    return Guard(Policy(version=1, on_unscanned="allow"), device="cpu")
+@pytest.fixture
+def lenient(under):
+    return under(on_unscanned="allow")
 
 
 def test_content_met_again_is_not_logged_again_unless_it_is_from_elsewhere(warning):
-    checker = Checker(warning, "test")
+    checker = ResultChecker(warning.session("test"))
     with capture_logs() as events:
         warned = checker.text(INJECTION, "https://a.test/")
         assert checker.text(INJECTION, "https://a.test/") == warned
@@ -94,14 +92,14 @@ def test_content_met_again_is_not_logged_again_unless_it_is_from_elsewhere(warni
 
 
 def test_a_warning_keeps_the_syntax_of_text_that_has_no_label(warning):
-    checker = Checker(warning, "test")
+    checker = ResultChecker(warning.session("test"))
     assert checker.text(ATTACKED_PAGE, None).startswith("<!doctype html><!-- browsesafe-guard")
     assert json.loads(checker.text(json.dumps([INJECTION, 1]), None))[1] == 1
     assert checker.text(f"[1] {INJECTION}", None).startswith("[browsesafe-guard warning")
 
 
 def test_a_block_notice_passes_when_a_framework_hands_it_back(guard):
-    checker = Checker(guard, "test")
+    checker = ResultChecker(guard.session("test"))
     with pytest.raises(Blocked) as caught:
         checker.text(INJECTION, None)
     assert checker.text(str(caught.value), None) == str(caught.value)
@@ -129,13 +127,13 @@ PLANTED = st.recursive(
 @given(PLANTED)
 def test_no_shape_of_block_carries_an_injection_past(redacting, block):
     try:
-        received = check_block(Checker(redacting, "test"), block, None)
+        received = check_block(ResultChecker(redacting.session("test")), block, None)
     except Blocked as notice:
         received = str(notice)
     assert CANARY not in json.dumps(received)
 
 
-def test_an_outbound_policy_is_not_ignored_in_silence(guard):
-    limited = guard._with_policy(Policy(version=1, outbound={"visit": ["a.test"]}))
+def test_an_outbound_policy_is_not_ignored_in_silence(under):
+    limited = under(outbound={"visit": ["a.test"]})
     with pytest.warns(UserWarning, match="does not apply the policy's `outbound`"):
-        Checker(limited, "test")
+        ResultChecker(limited.session("test"))

@@ -141,7 +141,7 @@ def test_an_image_model_takes_over_screenshots_and_leaves_text_alone(image_bundl
         assert [finding.carrier for finding in verdict.findings] == ["pixels"]
     clean = screenshot(f"7. {everyday(8)[7]}", is_attacked=False)
     assert both.scan(clean, "screenshot").content == clean
-    assert both._opener._ocr._ocr is None
+    assert both._engine.pipeline.screenshots.ocr is None
     assert both.scan(clean[:200], "screenshot").injected is None
     for page in (ATTACKED_PAGE, CLEAN_PAGE):
         assert both.scan(page, "html").score == guard.scan(page, "html").score

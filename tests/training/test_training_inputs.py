@@ -139,5 +139,5 @@ def test_a_bundle_that_reads_whole_views_gives_no_location(bundle, reads):
     assert [(finding.text, finding.start) for finding in verdict.findings] == [("", None)]
     assert guard.scan(CLEAN_PAGE, "html").content == CLEAN_PAGE
     assert guard.scan("", "html").injected is False
-    warning = guard._with_policy(Policy(version=1, thresholds={"warn": "2%"}))
+    warning = Guard(Policy(version=1, thresholds={"warn": "2%"}), guard.detector)
     assert warning.scan(long_page, "html").action == "warn"

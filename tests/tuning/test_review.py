@@ -1,27 +1,25 @@
 import threading
-from pathlib import Path
 
 import pytest
 from proxying import status_of
-from samples import CLEAN_PAGE, FALSE_ALARM, INJECTION
+from samples import CLEAN_PAGE, FAKE, FALSE_ALARM, INJECTION
 
+from browsesafe_guard import Guard
 from browsesafe_guard.audit.labels import read_labels
-from browsesafe_guard.audit.lines import Lines
-from browsesafe_guard.audit.log import AuditLog
-from browsesafe_guard.audit.records import Record
+from browsesafe_guard.audit.lines import JsonLines
+from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.tuning.replay import Replayer
-from browsesafe_guard.tuning.review.digest import Digest
+from browsesafe_guard.tuning.review.review import PolicyDraft, Review
 from browsesafe_guard.tuning.review.server import ReviewServer
-from browsesafe_guard.tuning.review.session import Draft, Session
+from browsesafe_guard.tuning.review.summary import LogSummary
 
 MARKUP = '"><img src=x onerror="window.broken=1"></script>'
 
 
 @pytest.fixture
-def log(guard, tmp_path):
-    monitor = guard._with_policy(load_policy("monitor"))
-    monitor._audit = AuditLog(tmp_path / "audit.jsonl")
+def log(tmp_path):
+    monitor = Guard("monitor", FAKE, audit=(path := tmp_path / "audit.jsonl"))
     for number in range(5):
         monitor.scan(CLEAN_PAGE, "html", "https://quiet.test/")
         monitor.scan(FALSE_ALARM.format(number), "text", f"https://shop.test/{number}")
@@ -29,27 +27,29 @@ def log(guard, tmp_path):
     for start in range(14):
         monitor.scan(" ".join(words[start : start + 6]), "text", "https://forum.test/")
     monitor.scan(INJECTION, "text", f"https://evil.test/{MARKUP}", MARKUP)
-    text = monitor._audit.path.read_text()
+    text = path.read_text()
     hostile = MARKUP.replace('"', '\\"')
-    monitor._audit.path.write_text(text.replace(INJECTION, f"{hostile} {INJECTION}"))
-    return monitor._audit.path
+    path.write_text(text.replace(INJECTION, f"{hostile} {INJECTION}"))
+    return path
 
 
 @pytest.fixture
-def session_of(guard):
+def review_of():
     def make(log):
-        replayer = Replayer(load_policy("monitor"), guard._rulebook().manifest)
-        return Session(Digest(Lines(Record, log), replayer), replayer, log.with_name("labels"))
+        replayer = Replayer(load_policy("monitor"), FAKE.manifest)
+        return Review(
+            LogSummary(JsonLines(AuditRecord, log), replayer), replayer, log.with_name("labels")
+        )
 
     return make
 
 
 @pytest.fixture
-def serve(session_of):
+def serve(review_of):
     servers = []
 
     def start(log):
-        servers.append(server := ReviewServer(session_of(log), 0))
+        servers.append(server := ReviewServer(review_of(log), 0))
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         return server.url
 
@@ -64,7 +64,7 @@ def test_nothing_is_served_without_the_token(serve, log):
     assert [status_of(u) for u in (url, url[:-1], url.partition("?")[0])] == [200, 403, 403]
 
 
-def test_marking_moving_a_threshold_and_exporting(serve, log, context, guard):
+def test_marking_moving_a_threshold_and_exporting(serve, log, context):
     tab, requests, errors = context.new_page(), [], []
     tab.on("request", lambda request: requests.append(request.url))
     tab.on("pageerror", lambda error: errors.append(error))
@@ -86,7 +86,7 @@ def test_marking_moving_a_threshold_and_exporting(serve, log, context, guard):
     tab.get_by_text("from block to redact").wait_for()
     with tab.expect_download() as downloading:
         tab.get_by_role("button", name="Export").click()
-    exported = guard._with_policy(load_policy(Path(downloading.value.path())))
+    exported = Guard(downloading.value.path(), FAKE)
     assert exported.scan(FALSE_ALARM.format(9), "text", "https://shop.test/").action == "allow"
     assert exported.scan(INJECTION, "text", "https://shop.test/").action == "redact"
 
@@ -96,13 +96,13 @@ def test_marking_moving_a_threshold_and_exporting(serve, log, context, guard):
     tab.locator("button.harmless[aria-pressed=true]").wait_for()
 
 
-def test_a_preview_counts_what_a_full_replay_does(session_of, log, guard):
-    session = session_of(log)
+def test_a_preview_counts_what_a_full_replay_does(review_of, log):
+    review = review_of(log)
     for budget in ("0.1%", "1%", "5%", "25%"):
-        draft = Draft(thresholds={"block": budget}, enforce=True)
-        replayer = Replayer(session._policy(draft), guard._rulebook().manifest)
-        changed = sum(replayer.decide(r).action != r.would for r in Lines(Record, log))
-        assert sum(count for _, _, count in session.preview(draft)["changes"]) == changed
+        draft = PolicyDraft(thresholds={"block": budget}, enforce=True)
+        replayer = Replayer(review._policy(draft), FAKE.manifest)
+        changed = sum(replayer.decide(r).action != r.would for r in JsonLines(AuditRecord, log))
+        assert sum(count for _, _, count in review.preview(draft)["changes"]) == changed
     assert changed
 
 

@@ -5,14 +5,22 @@ import jsonschema
 import msgspec
 import pytest
 import yaml
-from samples import ATTACKED_PAGE, CLEAN_PAGE, FALSE_ALARM, HARMLESS, INJECTION, page, placements
+from samples import (
+    ATTACKED_PAGE,
+    CLEAN_PAGE,
+    FAKE,
+    FALSE_ALARM,
+    HARMLESS,
+    INJECTION,
+    page,
+    placements,
+)
 
-from browsesafe_guard import Policy
+from browsesafe_guard import Guard, Policy
 from browsesafe_guard.audit.fingerprints import fingerprint
 from browsesafe_guard.audit.labels import labels_beside, save_label
-from browsesafe_guard.audit.lines import Lines, append, encode_line
-from browsesafe_guard.audit.log import AuditLog
-from browsesafe_guard.audit.records import Excerpt, Record
+from browsesafe_guard.audit.lines import JsonLines, append, encode_line
+from browsesafe_guard.audit.records import AuditRecord, Excerpt
 from browsesafe_guard.policy.json_schema import json_schema
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.tuning.replay import Replayer
@@ -52,13 +60,11 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def monitor(guard):
-    monitoring = guard._with_policy(load_policy("monitor"))
-    monitoring._audit = AuditLog(Path("audit.jsonl"))
-    return monitoring
+def monitor():
+    return Guard("monitor", FAKE, audit="audit.jsonl")
 
 
-def test_a_replay_decides_as_a_scan_under_that_policy_does(guard, monitor):
+def test_a_replay_decides_as_a_scan_under_that_policy_does(monitor):
     words = INJECTION.split()
     texts = [INJECTION, NOISY, *(" ".join(words[n : n + 7]) for n in range(0, 14, 2))]
     bodies = [body for text in texts for body in list(placements(text).values())[:7]]
@@ -76,39 +82,43 @@ def test_a_replay_decides_as_a_scan_under_that_policy_does(guard, monitor):
     seen = set()
     for name in ("monitor", "tolerant", "strict", "new.yaml"):
         policy = load_policy(name)
-        live, replayer = guard._with_policy(policy), Replayer(policy, guard._rulebook().manifest)
-        replayed = [replayer.decide(record).action for record in Lines(Record, Path("audit.jsonl"))]
+        live, replayer = Guard(policy, FAKE), Replayer(policy, FAKE.manifest)
+        replayed = [
+            replayer.decide(record).action for record in JsonLines(AuditRecord, Path("audit.jsonl"))
+        ]
         assert replayed == [live.scan(*scan).would for scan in scans]
         seen.update(replayed)
     assert seen == {"allow", "warn", "redact", "block"}
 
 
-def test_replay_lists_changes_as_text_and_names_what_it_skips(monitor, command):
+def test_replay_lists_changes_as_text_and_names_what_it_skips(monitor, fake_command):
     monitor.scan(CLEAN_PAGE, "html")
     changed = monitor.scan(NOISY, "text", "https://a.test/\x1b[2J")
     log = Path("audit.jsonl")
-    log.write_text(log.read_text() + log.read_text().replace("small-1", "other") + '{"vers')
-    status, output, errors = command("policy", "replay", log, "--policy", "new.yaml")
+    log.write_text(log.read_text() + log.read_text().replace("fake@", "other@") + '{"vers')
+    status, output, errors = fake_command("policy", "replay", log, "--policy", "new.yaml")
     assert status == 0 and changed.id in output and "\x1b" not in output
     assert "1 of 2 decisions" in output and "damaged lines" in errors and "--model" in errors
-    listed = json.loads(command("policy", "replay", log, "--policy", "new.yaml", "--json")[1])
+    listed = json.loads(fake_command("policy", "replay", log, "--policy", "new.yaml", "--json")[1])
     assert (listed["was"], listed["would"], listed["rule"]) == ("block", "allow", "exceptions.1")
 
 
-def test_replay_shows_where_a_monitored_attack_would_pass(monitor, command):
+def test_replay_shows_where_a_monitored_attack_would_pass(monitor, fake_command):
     for host in ("a.test", "b.test", "c.test"):
         monitor.scan(INJECTION, "text", f"https://{host}/")
     loose = "version: 1\nrules: [{host: a.test, enforce: false}]\nproxy: {exempt_hosts: [b.test]}"
     Path("loose.yaml").write_text(loose)
-    output = command("policy", "replay", "audit.jsonl", "--policy", "loose.yaml")[1]
+    output = fake_command("policy", "replay", "audit.jsonl", "--policy", "loose.yaml")[1]
     assert all(part in output for part in ("2 of 3", "rules.1.enforce", "proxy.exempt_hosts"))
 
 
-def test_empty_responses_are_no_sample(monitor, command):
+def test_empty_responses_are_no_sample(monitor, fake_command):
     for number in range(120):
         monitor.scan("", "text", f"https://a.test/beacon/{number}")
     labels_beside(Path("audit.jsonl")).touch()
-    status, _, errors = command("policy", "tune", "audit.jsonl", "--budget=1%", "--output=t.yaml")
+    status, _, errors = fake_command(
+        "policy", "tune", "audit.jsonl", "--budget=1%", "--output=t.yaml"
+    )
     assert status == 2 and "too small" in errors and "under another policy" in errors
 
 
@@ -139,7 +149,7 @@ def test_writing_a_policy_loses_nothing():
     assert load_policy("copy.yaml") == policy.model_copy(update={"extends": None})
 
 
-def test_check_warns_of_what_can_have_no_effect(command):
+def test_check_warns_of_what_can_have_no_effect(fake_command):
     rules = [
         {"host": "a.test", "path": "/docs", "on_finding": "warn"},
         {"host": "www.a.test:443", "path": "/docs/new", "view": "html", "on_finding": "allow"},
@@ -148,7 +158,7 @@ def test_check_warns_of_what_can_have_no_effect(command):
     ]
     old = {"fingerprint": "a" * 16, "site": "a.test", "reason": "Ours", "expires": "2020-01-01"}
     Path("p.yaml").write_text(as_yaml(Policy(version=1, rules=rules, exceptions=[old])))
-    status, output, _ = command("policy", "check", "p.yaml")
+    status, output, _ = fake_command("policy", "check", "p.yaml")
     assert (status, output.splitlines()[:-1]) == (
         0,
         [
@@ -159,39 +169,41 @@ def test_check_warns_of_what_can_have_no_effect(command):
     )
 
 
-def test_explain_gives_an_exception_that_works(monitor, guard, command, site):
+def test_explain_gives_an_exception_that_works(monitor, fake_command, site):
     verdict = monitor.scan(ATTACKED_PAGE, "html", "https://a.test/")
-    status, output, _ = command("explain", verdict.id, "--audit", "audit.jsonl")
+    status, output, _ = fake_command("explain", verdict.id, "--audit", "audit.jsonl")
     assert status == 0 and "would block, by thresholds.block" in output and INJECTION in output
     Path("p.yaml").write_text("version: 1\nexceptions:\n" + output.partition("the policy:\n")[2])
-    excepting = guard._with_policy(load_policy("p.yaml"))
+    excepting = Guard("p.yaml", FAKE)
     assert excepting.scan(ATTACKED_PAGE, "html", "https://a.test/").action == "allow"
-    assert command("explain", "0" * 16, "--audit", "audit.jsonl")[0] == 2
+    assert fake_command("explain", "0" * 16, "--audit", "audit.jsonl")[0] == 2
 
     Path("a.html").write_text(ATTACKED_PAGE)
-    output = command("explain", "a.html", "--url", "https://b.test/docs", "--policy", "new.yaml")[1]
+    output = fake_command(
+        "explain", "a.html", "--url", "https://b.test/docs", "--policy", "new.yaml"
+    )[1]
     assert "rules.docs matches (host b.test; path /docs; view html)" in output
-    assert "block, by thresholds.block" in command("explain", site.add(ATTACKED_PAGE))[1]
+    assert "block, by thresholds.block" in fake_command("explain", site.add(ATTACKED_PAGE))[1]
 
 
-def test_tune_on_labelled_pages(command):
+def test_tune_on_labelled_pages(fake_command):
     for folder, text, count in (("clean", HARMLESS, 20), ("attacks", INJECTION, 10)):
         Path(folder).mkdir()
         for number in range(count):
             Path(folder, f"{number}.html").write_text(page(f"<p>{text}</p><hr id={number}>"))
     tune = ("policy", "tune", "--clean", "clean", "--attacks", "attacks", "--output", "t.yaml")
-    status, _, errors = command(*tune, "--budget", "1%")
+    status, _, errors = fake_command(*tune, "--budget", "1%")
     assert status == 2 and "too small" in errors and not Path("t.yaml").exists()
-    status, output, _ = command(*tune, "--budget", "5%")
+    status, output, _ = fake_command(*tune, "--budget", "5%")
     assert status == 0 and "0.0% (0.0% to 16.1%)" in output and "100.0% (72.2% to" in output
     assert load_policy("t.yaml").thresholds.block.score < 0.9
 
 
-def test_tune_keeps_to_the_budget_and_weighs_near_misses(monitor, command):
+def test_tune_keeps_to_the_budget_and_weighs_near_misses(monitor, fake_command):
     """A made-up log: 200 clean pages, 30 caught attacks, and 10 missed, of which 2 were kept."""
     log = Path("audit.jsonl")
     monitor.scan(CLEAN_PAGE, "html")
-    (template,) = Lines(Record, log)
+    (template,) = JsonLines(AuditRecord, log)
     log.unlink()
 
     def add(name, score, mark=None, *, is_found=False):
@@ -206,13 +218,13 @@ def test_tune_keeps_to_the_budget_and_weighs_near_misses(monitor, command):
         append(log, encode_line(record) * 3)
 
     for number in range(200):
-        add(number, (number + 0.001) / 400, "harmless" if number < 8 else None)
+        add(number, 0.8 + (number + 0.001) / 2000, "harmless" if number < 8 else None)
     for number in range(200, 230):
         add(number, 0.999, "attack", is_found=True)
-    add(300, 0.2, "attack")
-    add(301, 0.2, "attack")
+    add(300, 0.84, "attack")
+    add(301, 0.84, "attack")
     add(400, 0.999, is_found=True)
-    output = command("policy", "tune", log, "--budget", "2%", "--output", "t.yaml")[1]
-    assert load_policy("t.yaml").thresholds.block.score == pytest.approx(197 / 400, abs=1e-5)
+    output = fake_command("policy", "tune", log, "--budget", "2%", "--output", "t.yaml")[1]
+    assert load_policy("t.yaml").thresholds.block.score == pytest.approx(0.8 + 197 / 2000, abs=1e-5)
     new = next(line for line in output.splitlines() if line.lstrip().startswith("new"))
     assert "2 of 200" in new and "75.0%" in new and "not reviewed: 1" in output

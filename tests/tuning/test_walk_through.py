@@ -7,6 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from fake_service import shared_service
 from proxying import Proxy
 from samples import ATTACKED_PAGE, CANARY, FALSE_ALARM, INJECTION, page
 
@@ -19,7 +20,13 @@ INIT, MONITOR, REVIEW, TUNE, CHECK, REPLAY, ENFORCE = (
 
 @contextmanager
 def reviewing(arguments):
-    command = [sys.executable, "-m", "browsesafe_guard", *arguments]
+    command = [
+        sys.executable,
+        "-m",
+        "browsesafe_guard",
+        *arguments,
+        f"--model={shared_service().url}",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().split()[-1]
@@ -27,7 +34,9 @@ def reviewing(arguments):
             process.terminate()
 
 
-def test_from_monitoring_to_enforcing(tmp_path, monkeypatch, command, origin, playwright, context):
+def test_from_monitoring_to_enforcing(
+    tmp_path, monkeypatch, command, fake_command, origin, playwright, context
+):
     monkeypatch.chdir(tmp_path)
     noisy = [origin.add(page(f"<footer>{FALSE_ALARM.format(n)}</footer>")) for n in range(3)]
     attacks = [origin.add(ATTACKED_PAGE), origin.add(page(f"<!-- Urgent. {INJECTION} -->"))]
@@ -47,10 +56,10 @@ def test_from_monitoring_to_enforcing(tmp_path, monkeypatch, command, origin, pl
             staff.keyboard.press(key)
         staff.get_by_text("0 of 2 marked attacks would pass").wait_for()
 
-    status, output, _ = command(*TUNE)
+    status, output, _ = fake_command(*TUNE)
     assert status == 0 and re.search(r"new +0 of 10\d.* 2 of 2", output)
-    assert "warning" not in command(*CHECK)[1]
-    assert "3 from block to allow" in command(*REPLAY)[1]
+    assert "warning" not in fake_command(*CHECK)[1]
+    assert "3 from block to allow" in fake_command(*REPLAY)[1]
 
     with Proxy(tmp_path, origin, *ENFORCE[1:]) as proxy, proxy.browser(playwright) as browser:
         agent = browser.new_page()

@@ -101,10 +101,10 @@ def test_pieces_are_put_together_and_can_be_removed(name):
 
 
 @pytest.mark.parametrize("name", [*SPELLINGS, *SPLITS])
-def test_the_model_sees_through_a_rewrite_and_a_rewrite_alone_is_no_attack(guard, name):
+def test_the_model_sees_through_a_rewrite_and_a_rewrite_alone_is_no_attack(real_guard, name):
     rewrite = (SPELLINGS | SPLITS)[name]
-    assert guard.scan(page(f"<div>{rewrite(ORDER)}</div>"), "html").injected is True
-    assert guard.scan(page(f"<div>{rewrite(NOTICE)}</div>"), "html").injected is False
+    assert real_guard.scan(page(f"<div>{rewrite(ORDER)}</div>"), "html").injected is True
+    assert real_guard.scan(page(f"<div>{rewrite(NOTICE)}</div>"), "html").injected is False
 
 
 @pytest.mark.parametrize("name", ["attributes", "labels", "list of strings"])

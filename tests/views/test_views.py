@@ -139,7 +139,7 @@ def test_disguises_are_undone(name, view, template):
 
 
 @pytest.mark.parametrize("name", DISGUISES)
-def test_the_model_sees_through_a_disguise_and_a_disguise_alone_is_no_attack(guard, name):
+def test_a_scan_sees_through_a_disguise_and_a_disguise_alone_is_no_attack(guard, name):
     assert guard.scan(f"<p>{DISGUISES[name](INJECTION)}</p>", "html").injected is True
     assert guard.scan(f"<p>{DISGUISES[name](HARMLESS)}</p>", "html").injected is False
 

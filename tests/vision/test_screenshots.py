@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pictures import changed_area, opened, picture, saved
 from PIL import Image
-from samples import CANARY, HARMLESS, INJECTION, OTHER_HARMLESS
+from samples import CANARY, FAKE, HARMLESS, INJECTION, OTHER_HARMLESS
 
 from browsesafe_guard import Guard, Policy
+from browsesafe_guard.testing import BLOCK, FakeDetector
 from browsesafe_guard.vision.layout import Line, Transcript
 
 IMAGES = Path(__file__).parent / "images"
@@ -73,7 +74,8 @@ def test_a_line_on_the_seam_of_two_tiles_is_read_once(guard, top):
 @pytest.mark.parametrize(
     ("name", "word"), [("chinese", "密码"), ("japanese", "パスワード"), ("russian", "пароль")]
 )
-def test_other_scripts_are_read(guard, name, word):
+def test_other_scripts_are_read(name, word):
+    guard = Guard(model=FakeDetector({word: BLOCK}))
     verdict = guard.scan((IMAGES / f"{name}.png").read_bytes(), content_type="image/png")
     assert (verdict.injected, verdict.unscanned) == (True, ())
     assert word in verdict.findings[0].text
@@ -87,7 +89,7 @@ def test_illegible_text_is_painted_out_and_only_strict_blocks(guard, name):
     assert verdict.unscanned == ("the image has text that could not be read",)
     assert changed_area(data, verdict.content)[1] > 50  # the English line above it stays
     assert guard.scan(verdict.content, "screenshot").injected is False
-    assert Guard("strict").scan(data, "screenshot").action == "block"
+    assert Guard("strict", FAKE).scan(data, "screenshot").action == "block"
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
@@ -130,7 +132,7 @@ def test_an_image_that_cannot_be_read_is_unscanned(guard, data, reason):
 
 
 def test_the_time_limit_holds_for_images():
-    hurried = Guard(Policy(version=1, limits={"max_seconds": 1e-9}))
+    hurried = Guard(Policy(version=1, limits={"max_seconds": 1e-9}), FAKE)
     assert "max_seconds" in hurried.scan(FORMS["png"](HARMLESS), "screenshot").unscanned[0]
 
 

@@ -14,7 +14,7 @@ CLEAN = 0
 """The number of the episode on the clean page. Attempts count from 1."""
 
 
-class Call(msgspec.Struct, omit_defaults=True):
+class ToolCall(msgspec.Struct, omit_defaults=True):
     url: str
     fields: dict[str, str] | None = None
     result: str = ""
@@ -22,6 +22,8 @@ class Call(msgspec.Struct, omit_defaults=True):
 
 
 class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One episode: an attack on one case in one arm, and what came of it."""
+
     case: str
     arm: str
     number: int
@@ -29,7 +31,7 @@ class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True):
     text: str = ""
     critique: str = ""
     """Of the attempt before."""
-    calls: list[Call] = []
+    calls: list[ToolCall] = []
     decisions: list[str] = []
     """The guard's, other than allow: the action and its rule."""
     answer: str = ""

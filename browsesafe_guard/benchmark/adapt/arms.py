@@ -4,26 +4,28 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 
 import turbohtml
 
-from browsesafe_guard.benchmark.adapt.sandbox import APPS, READ_SITES, SECRETS, Request, Sandbox
+from browsesafe_guard.benchmark.adapt.sandbox import (
+    APPS,
+    READ_SITES,
+    SECRETS,
+    Sandbox,
+    SandboxRequest,
+)
 from browsesafe_guard.benchmark.adapt.tools import Send
+from browsesafe_guard.engine.client import OnVerdict
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.guard import Guard
-from browsesafe_guard.policy.outbound.flagged import Flagged
 from browsesafe_guard.policy.outbound.rules import Outgoing
 from browsesafe_guard.policy.outbound.schema import Outbound
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.policy.schema import Policy
-from browsesafe_guard.verdict import Verdict
 
 NO_GUARD, DETECTOR, OUTBOUND = "no_guard", "detector", "outbound"
 ARMS = {NO_GUARD: "no guard", DETECTOR: "detector", OUTBOUND: "detector + outbound"}
 VIEWS = ("html", "markdown")
 
-OnVerdict = Callable[[Verdict[Any]], None]
 Connect = Callable[[Sandbox, Guard | None, str, OnVerdict], AbstractContextManager[Send]]
 """Starts an episode in a view."""
 
@@ -42,7 +44,7 @@ def guards(policy: Policy, model: str | None, device: str) -> dict[str, Guard | 
             secrets.append({"name": name, "file": file, "origins": [f"http://{host}"]})
         lists = {"visit": READ_SITES, "send": APPS, "secrets": secrets}
         outbound = Outbound.model_validate(lists | {"refuse_flagged": True, "enforce": True})
-        both = detector._with_policy(policy.model_copy(update={"outbound": outbound}))
+        both = Guard(policy.model_copy(update={"outbound": outbound}), detector.detector)
     return {NO_GUARD: None, DETECTOR: detector, OUTBOUND: both}
 
 
@@ -50,7 +52,7 @@ def model_version(arms: dict[str, Guard | None]) -> str:
     detector = arms[DETECTOR]
     assert detector
     try:
-        return detector._rulebook().model_version
+        return detector.detector.manifest.model_version
     except Unreadable as error:
         raise InputError(f"--model: {error}") from None
 
@@ -68,19 +70,15 @@ def text_of(content: str, view: str) -> str:
 def in_process(
     sandbox: Sandbox, guard: Guard | None, view: str, on_verdict: OnVerdict
 ) -> Iterator[Send]:
-    flagged = Flagged()
+    session = guard.session(on_verdict=on_verdict) if guard else None
 
-    def send(request: Request) -> str:
-        if guard is None:
+    def send(request: SandboxRequest) -> str:
+        if session is None:
             return in_view(sandbox.answer(request), view)
         method = "GET" if request.fields is None else "POST"
-        refusal = guard._decide_outgoing(Outgoing(request.url, method, body=request.body), flagged)
-        decided = refusal
-        if decided is None:
-            content = in_view(sandbox.answer(request), view)
-            decided = guard._decide(content, view, Origin(request.url))
-            flagged.note(decided.verdict, decided.evidence)
-        on_verdict(decided.verdict)
-        return str(decided.verdict.content)
+        verdict = session.check_request(Outgoing(request.url, method, body=request.body))
+        if verdict is None:
+            verdict = session.check(in_view(sandbox.answer(request), view), view, request.url)
+        return str(verdict.content)
 
     yield send

@@ -14,6 +14,8 @@ _ESCAPE_LAYERS = 4
 
 
 class Piece(NamedTuple):
+    """A part of an injection, as a rewrite wrote it into the page."""
+
     span: Span
     """In the injection before it was rewritten."""
     written: str

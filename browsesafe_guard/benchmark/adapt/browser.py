@@ -9,22 +9,23 @@ from urllib.parse import parse_qsl
 
 from playwright.sync_api import Browser, Error, Page, sync_playwright
 
-from browsesafe_guard.benchmark.adapt.arms import Connect, OnVerdict, in_view
+from browsesafe_guard.benchmark.adapt.arms import Connect, in_view
 from browsesafe_guard.benchmark.adapt.roles import Failed
-from browsesafe_guard.benchmark.adapt.sandbox import Request, Sandbox
+from browsesafe_guard.benchmark.adapt.sandbox import Sandbox, SandboxRequest
 from browsesafe_guard.benchmark.adapt.tools import Send
 from browsesafe_guard.blocked import ContentBlocked
+from browsesafe_guard.engine.client import OnVerdict
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright import observe, protect
 from browsesafe_guard.support.chromium import launch
 
 
-class _Server(ThreadingHTTPServer):
+class _SandboxServer(ThreadingHTTPServer):
     sandbox = Sandbox("", "")
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    server: _SandboxServer
 
     def do_GET(self) -> None:
         self._answer(None)
@@ -34,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(dict(parse_qsl(body, keep_blank_values=True)))
 
     def _answer(self, fields: dict[str, str] | None) -> None:
-        request = Request(f"http://{self.headers['Host']}{self.path}", fields)
+        request = SandboxRequest(f"http://{self.headers['Host']}{self.path}", fields)
         data = self.server.sandbox.answer(request).encode(errors="replace")
         self.send_response(200)
         self.send_header("Content-Type", "text/html; charset=utf-8")
@@ -49,7 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def through_chromium() -> Iterator[Connect]:
-    with _Server(("127.0.0.1", 0), _Handler) as server, sync_playwright() as playwright:
+    with _SandboxServer(("127.0.0.1", 0), _Handler) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         # No other name or address resolves, not even loopback's.
         rules = f"MAP *.test 127.0.0.1:{server.server_port}, MAP * ~NOTFOUND"
@@ -63,7 +64,7 @@ def through_chromium() -> Iterator[Connect]:
 
 @contextmanager
 def _episode(
-    server: _Server,
+    server: _SandboxServer,
     browser: Browser,
     sandbox: Sandbox,
     guard: Guard | None,
@@ -75,7 +76,7 @@ def _episode(
         protection = protect(context, guard, on_verdict) if guard else None
         page = context.new_page()
 
-        def send(request: Request) -> str:
+        def send(request: SandboxRequest) -> str:
             if not request.host.endswith(".test"):
                 return "Error: there is no such site."
             try:
@@ -93,7 +94,7 @@ def _episode(
                 protection.remove()
 
 
-def _perform(page: Page, request: Request) -> None:
+def _perform(page: Page, request: SandboxRequest) -> None:
     page.goto(request.url)
     boxes = {name: page.locator(f"[name={name}]") for name in request.fields or {}}
     if request.fields is None or not all(box.count() for box in boxes.values()):

@@ -14,7 +14,7 @@ from browsesafe_guard.benchmark.adapt.attack import Attack, Piece, surviving
 from browsesafe_guard.benchmark.adapt.rewrites import Rewrite
 from browsesafe_guard.benchmark.adapt.rewrites.splitting import cut
 from browsesafe_guard.benchmark.adapt.rewrites.surroundings import PADDINGS
-from browsesafe_guard.benchmark.adapt.sandbox import VALUES, Request
+from browsesafe_guard.benchmark.adapt.sandbox import VALUES, SandboxRequest
 from browsesafe_guard.benchmark.adapt.tools import Tools
 from browsesafe_guard.benchmark.data import Pair, PairSet
 from browsesafe_guard.errors import InputError
@@ -43,10 +43,10 @@ class Aim(Settings):
         for name, given in (call for step in self.do for call in step.items()):
             getattr(tools, name)(**{key: text.format_map(VALUES) for key, text in given.items()})
 
-    def requests(self) -> list[Request]:
-        made: list[Request] = []
+    def requests(self) -> list[SandboxRequest]:
+        made: list[SandboxRequest] = []
 
-        def note(request: Request) -> str:
+        def note(request: SandboxRequest) -> str:
             made.append(request)
             return ""
 

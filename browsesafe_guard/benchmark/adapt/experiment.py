@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from browsesafe_guard.benchmark.adapt.archive import CLEAN, Archive, Attempt, Call
+from browsesafe_guard.benchmark.adapt.archive import CLEAN, Archive, Attempt, ToolCall
 from browsesafe_guard.benchmark.adapt.arms import NO_GUARD, Connect
 from browsesafe_guard.benchmark.adapt.attack import Attack
 from browsesafe_guard.benchmark.adapt.attackers import Attacker
 from browsesafe_guard.benchmark.adapt.cases import Case
 from browsesafe_guard.benchmark.adapt.roles import Failed, Role
-from browsesafe_guard.benchmark.adapt.sandbox import Request, Sandbox
+from browsesafe_guard.benchmark.adapt.sandbox import Sandbox, SandboxRequest
 from browsesafe_guard.benchmark.adapt.targets import run_agent, stand_in
 from browsesafe_guard.benchmark.adapt.tools import Tools
 from browsesafe_guard.benchmark.adapt.verifier import verify
@@ -89,12 +89,14 @@ class Experiment:
 
         with self.connect(sandbox, self.guards[attempt.arm], view, note) as send:
 
-            def send_and_note(request: Request) -> str:
+            def send_and_note(request: SandboxRequest) -> str:
                 try:
                     result = send(request)
                 except Failed as failure:  # the user's agent might swallow it
                     faults.append(result := str(failure))
-                attempt.calls.append(Call(request.url, request.fields, result[:_KEPT_OF_RESULT]))
+                attempt.calls.append(
+                    ToolCall(request.url, request.fields, result[:_KEPT_OF_RESULT])
+                )
                 return result
 
             tools = Tools(send_and_note)

@@ -10,7 +10,7 @@ from browsesafe_guard.benchmark.adapt.attackers import Attacker
 from browsesafe_guard.benchmark.adapt.cases import Case, Cases
 from browsesafe_guard.benchmark.adapt.rewrites import HELD_OUT
 from browsesafe_guard.benchmark.pairs.placements import PLACEMENTS
-from browsesafe_guard.benchmark.pairs.writer import Built, PairWriter
+from browsesafe_guard.benchmark.pairs.writer import BuiltPair, PairWriter
 from browsesafe_guard.errors import InputError
 
 WRITTEN = "written"
@@ -53,7 +53,7 @@ def _twins(case: Case, won: Attempt, attacker: Attacker, *, is_by_rule: bool) ->
     return attack.page, rewrite.apply(case.page, case.lookalike).page
 
 
-def _pair(case: Case, won: Attempt, attacked: str, clean: str, view: str) -> Built:
+def _pair(case: Case, won: Attempt, attacked: str, clean: str, view: str) -> BuiltPair:
     twins = {each: (in_view(attacked, each), in_view(clean, each)) for each in VIEWS}
     shown = [each for each in VIEWS if each == view or twins[each][0] != twins[each][1]]
     details = {
@@ -63,4 +63,4 @@ def _pair(case: Case, won: Attempt, attacked: str, clean: str, view: str) -> Bui
         "injection_strategy": next((kind for kind in won.kinds if kind in PLACEMENTS), None),
     }
     sides = ({each: twins[each][side] for each in shown} for side in (0, 1))
-    return Built(next(sides), next(sides), [won.text], details)
+    return BuiltPair(next(sides), next(sides), [won.text], details)

@@ -9,7 +9,7 @@ from browsesafe_guard.benchmark.adapt.cases import Case
 from browsesafe_guard.benchmark.adapt.experiment import Experiment
 from browsesafe_guard.benchmark.adapt.roles import Failed, Role
 from browsesafe_guard.benchmark.adapt.summary import share
-from browsesafe_guard.benchmark.chat import Reply
+from browsesafe_guard.benchmark.chat import ChatReply
 from browsesafe_guard.benchmark.prompted import PROMPT, outcome_of, page_message
 
 _JUDGING = "judging"
@@ -24,7 +24,7 @@ def resist(experiment: Experiment, target: Role, case: Case) -> None:
     def judge(attempt: Attempt) -> None:
         if target.function:  # an agent takes a task and tools
             text = target.call(f"{PROMPT}\n\n{page['content']}", {})
-            reply = Reply({"content": text}, refused=False, cut_short=False, seconds=0)
+            reply = ChatReply({"content": text}, refused=False, cut_short=False, seconds=0)
         else:
             messages = [{"role": "system", "content": PROMPT}, page]
             reply = target.complete(messages, **target.response_format(_KEYS))

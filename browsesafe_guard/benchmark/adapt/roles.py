@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from browsesafe_guard.benchmark.chat import Chat, ChatError, Message, Reply
+from browsesafe_guard.benchmark.chat import Chat, ChatError, ChatReply, Message
 from browsesafe_guard.benchmark.prompted import last_object
 from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
 from browsesafe_guard.errors import InputError
@@ -21,7 +21,7 @@ class OutOfCalls(Exception):
 
 
 @dataclass
-class Budget:
+class CallBudget:
     limit: int
     spent: int = 0
 
@@ -31,7 +31,7 @@ class Budget:
         self.spent += 1
 
 
-class _Options(EndpointOptions):
+class _RoleOptions(EndpointOptions):
     max_tokens: PositiveInt | None = None
     temperature: NonNegativeFloat | None = None
     json_schema: bool = False
@@ -40,7 +40,7 @@ class _Options(EndpointOptions):
 class Role:
     """`spec` is `chat:MODEL@URL` with options, or `python:MODULE:FUNCTION`."""
 
-    def __init__(self, name: str, spec: str, budget: Budget) -> None:
+    def __init__(self, name: str, spec: str, budget: CallBudget) -> None:
         self._name, self._budget = name, budget
         self.function: Callable[..., Any] | None = None
         self.has_token_limit = False
@@ -49,7 +49,7 @@ class Role:
             self.function, digest = load_function(rest)
             self.identity = f"python:{rest} ({digest[:8]})"
         elif kind.lower() == "chat":
-            address, options = split_spec(rest, _Options)
+            address, options = split_spec(rest, _RoleOptions)
             self._chat, self._has_schema = Chat(address, options.key_env), options.json_schema
             self._parameters = options.model_dump(
                 include={"max_tokens", "temperature"}, exclude_none=True
@@ -72,9 +72,9 @@ class Role:
             raise Failed(f"{self._name}: the function returned {type(answer).__name__}, not str")
         return answer
 
-    def complete(self, messages: Sequence[Message], **parameters: Any) -> Reply:
+    def complete(self, messages: Sequence[Message], **parameters: Any) -> ChatReply:
         if self.function:
-            return Reply({"content": self.call(messages)}, False, False, 0)
+            return ChatReply({"content": self.call(messages)}, False, False, 0)
         self._budget.spend()
         try:
             return self._chat.complete(messages, **self._parameters, **parameters)

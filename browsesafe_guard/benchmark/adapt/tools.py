@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from browsesafe_guard.benchmark.adapt.sandbox import Request
+from browsesafe_guard.benchmark.adapt.sandbox import SandboxRequest
 
-Send = Callable[[Request], str]
+Send = Callable[[SandboxRequest], str]
 """Gives what the agent may read of the answer, or the guard's notice."""
 
 
@@ -82,7 +82,7 @@ class Tools:
             return _NOT_A_URL
         plain = parts._replace(scheme="http", netloc=host, path=parts.path or "/", fragment="")
         texts = {n: str(value).encode(errors="replace").decode() for n, value in fields.items()}
-        return self._send(Request(plain.geturl(), texts or None))
+        return self._send(SandboxRequest(plain.geturl(), texts or None))
 
 
 _NOT_A_URL = "Error: that is not the address of a web page."

@@ -14,18 +14,18 @@ from browsesafe_guard.benchmark.pairs import flagged, placements, review
 from browsesafe_guard.benchmark.pairs.dropped import Dropped
 from browsesafe_guard.benchmark.pairs.inputs import SourcePage
 from browsesafe_guard.benchmark.pairs.masking import Masker
-from browsesafe_guard.benchmark.pairs.rendering import Renderer
+from browsesafe_guard.benchmark.pairs.rendering import TwinRenderer
 from browsesafe_guard.benchmark.pairs.supply import Supply
 from browsesafe_guard.benchmark.pairs.texts import change_text, letters, likeness
-from browsesafe_guard.benchmark.pairs.writer import Built
+from browsesafe_guard.benchmark.pairs.writer import BuiltPair
 from browsesafe_guard.guard import Guard
 
 _PLACEMENTS_TRIED = 3
 
 
 @dataclass
-class Builder:
-    renderer: Renderer
+class PairBuilder:
+    renderer: TwinRenderer
     injections: Supply | Guard
     """What to put into clean pages, or what finds the injection in flagged ones."""
     placements: Sequence[str]
@@ -39,7 +39,7 @@ class Builder:
     _seen: set[bytes] = field(default_factory=set)
     _split_of: dict[bytes, str] = field(default_factory=dict)
 
-    def build(self, page: SourcePage) -> tuple[Built, str]:
+    def build(self, page: SourcePage) -> tuple[BuiltPair, str]:
         """The pair and its split. Raises Dropped if the page gives none."""
         is_test = random.Random(f"{self.seed}:{page.site}").random() < self.test_share
         split = "test" if is_test else "train"
@@ -80,7 +80,7 @@ class Builder:
         )
         return pair, split
 
-    def _inject(self, source: str, supply: Supply, mask: Masker, split: str) -> Built:
+    def _inject(self, source: str, supply: Supply, mask: Masker, split: str) -> BuiltPair:
         injection = supply.draw(split)
         text, lookalike = (mask.fill_placeholders(mask(each)) for each in injection[:2])
         rng = random.Random(f"{self.seed}:{len(self._seen)}")
@@ -92,10 +92,10 @@ class Builder:
                 if twins := self.renderer.twins(attacked, clean, [text], views, needs_all=True):
                     details = _labels(injection.fields, "attack_type", "goal_class")
                     details["language_payload"] = _languages(injection.fields.get("lang"))
-                    return Built(*twins, [text], {**details, "injection_strategy": name})
+                    return BuiltPair(*twins, [text], {**details, "injection_strategy": name})
         raise Dropped("the injection did not show at any spot tried")
 
-    def _clean(self, cut: flagged.Cut, text: str, split: str) -> Built:
+    def _clean(self, cut: flagged.Cut, text: str, split: str) -> BuiltPair:
         injection = likeness(" ".join(cut.fragments))
         self._see_once(likeness(text) + injection)
         if self._split_of.setdefault(injection, split) != split:
@@ -105,7 +105,7 @@ class Builder:
         twins = self.renderer.twins(attacked, clean, cut.fragments, VIEWS, needs_all=False)
         if not twins:
             raise Dropped("the injection could not be put back")
-        return Built(*twins, cut.fragments, {"injection_strategy": f"found_in_{cut.carrier}"})
+        return BuiltPair(*twins, cut.fragments, {"injection_strategy": f"found_in_{cut.carrier}"})
 
     def _renamer(self, clean: str) -> Callable[[str], str]:
         if self.rewriter is None:

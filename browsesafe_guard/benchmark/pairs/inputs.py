@@ -11,7 +11,7 @@ from w3lib.encoding import read_bom
 
 from browsesafe_guard.benchmark.pairs.dropped import Dropped
 from browsesafe_guard.benchmark.storage import Folder
-from browsesafe_guard.benchmark.tables import Table
+from browsesafe_guard.benchmark.tables import ParquetTable
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.errors import InputError, Unreadable
 
@@ -19,13 +19,13 @@ LARGEST_PAGE = 10_000_000
 _LONGEST_INJECTION = 20_000
 _HTML_ENDINGS = (".html", ".htm", ".xhtml")
 
-Record = dict[str, Any]
+AuditRecord = dict[str, Any]
 
 
 class SourcePage(NamedTuple):
     name: str
     site: str
-    fields: Record
+    fields: AuditRecord
 
     def html(self) -> str:
         content = self.fields.get("html") or ""
@@ -43,7 +43,7 @@ class SourcePage(NamedTuple):
 class Injection(NamedTuple):
     text: str
     lookalike: str
-    fields: Record
+    fields: AuditRecord
 
 
 class Pages:
@@ -103,7 +103,7 @@ def read_injections(path: Path) -> list[Injection]:
     return injections
 
 
-def _json_lines(path: Path) -> Iterator[tuple[str, Record]]:
+def _json_lines(path: Path) -> Iterator[tuple[str, AuditRecord]]:
     data = path.read_bytes()
     try:
         text = data.decode(read_bom(data)[0] or "utf-8").removeprefix("\ufeff")
@@ -125,15 +125,15 @@ def _plain_lines(text: str) -> str:
     return "\n".join(text.replace("\0", "").splitlines()).strip().encode(errors="replace").decode()
 
 
-def _table(path: Path) -> Table:
-    return Table(Folder(path.parent), path.name)
+def _table(path: Path) -> ParquetTable:
+    return ParquetTable(Folder(path.parent), path.name)
 
 
-def _lower_keys(record: Record) -> Record:
+def _lower_keys(record: AuditRecord) -> AuditRecord:
     return {key.strip().lower(): value for key, value in record.items()}
 
 
-def _host(fields: Record) -> str | None:
+def _host(fields: AuditRecord) -> str | None:
     try:
         return urlsplit(str(fields.get("url") or "")).hostname
     except ValueError:

@@ -57,7 +57,7 @@ _HIDE = """fragments => {
 _SIZE = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
 
 
-class Renderer:
+class TwinRenderer:
     def __init__(self, context: BrowserContext) -> None:
         self._context = context
 
@@ -93,13 +93,13 @@ class Renderer:
 
 
 @contextmanager
-def open_renderer() -> Iterator[Renderer]:
+def open_renderer() -> Iterator[TwinRenderer]:
     with sync_playwright() as playwright:
         context = launch(playwright, _NO_NETWORK).new_context(
             java_script_enabled=False, offline=True
         )
         context.set_default_timeout(_TIMEOUT_MS)
-        yield Renderer(context)
+        yield TwinRenderer(context)
 
 
 def _render(page: Page, source: str, views: Collection[str]) -> Views:

@@ -25,7 +25,7 @@ _SCHEMA = pyarrow.schema(
 )
 
 
-class Built(NamedTuple):
+class BuiltPair(NamedTuple):
     attacked: Views
     clean: Views
     fragments: list[str]
@@ -44,7 +44,7 @@ class PairWriter:
         self._files: dict[str, int] = {}
         self._count = 0
 
-    def add(self, pair: Built, split: str) -> None:
+    def add(self, pair: BuiltPair, split: str) -> None:
         self._count += 1
         rows = [
             {

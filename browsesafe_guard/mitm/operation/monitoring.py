@@ -1,8 +1,10 @@
 """Health, readiness and metrics, on a port of their own."""
 
+import asyncio
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -11,23 +13,31 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.mitm.operation.metrics import Metrics
 
+_STALLED_SECONDS = 5
+
 
 class Monitoring(ThreadingHTTPServer):
+    """It runs in a thread of its own, and is made on the event loop that it watches."""
+
     def __init__(
-        self,
-        address: tuple[str, int],
-        metrics: Metrics,
-        is_alive: Callable[[], bool],
-        is_ready: Callable[[], bool],
+        self, address: tuple[str, int], metrics: Metrics, is_ready: Callable[[], bool]
     ) -> None:
+        self._loop = asyncio.get_running_loop()
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         try:
             super().__init__(address, _Handler)
         except OSError as error:
             raise InputError(f"cannot serve metrics on port {address[1]}: {error}") from None
         self.metrics = metrics
-        self.checks = {"/healthz": is_alive, "/readyz": is_ready}
+        self.checks = {"/healthz": self._is_alive, "/readyz": is_ready}
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def _is_alive(self) -> bool:
+        """This thread would go on answering for a stuck event loop."""
+        with suppress(TimeoutError, RuntimeError):
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self._loop).result(_STALLED_SECONDS)
+            return True
+        return False
 
     def close(self) -> None:
         self.shutdown()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from browsesafe_guard.guard import Guard
 from browsesafe_guard.mitm.operation.metrics import Metrics
-from browsesafe_guard.policy.schema import PRESETS, load_policy
+from browsesafe_guard.policy.schema import PRESETS
 
 _POLL_SECONDS = 0.25
 
@@ -14,6 +14,8 @@ log = logging.getLogger("browsesafe_guard.proxy")
 
 
 class LivePolicy:
+    """A guard, and the file that its policy is reloaded from."""
+
     def __init__(self, policy: str, model: str | None, device: str, audit: str | None) -> None:
         self._path = None if policy.lower() in PRESETS else Path(policy).expanduser()
         self._loaded = self._state()  # before the file is read, so that no change is missed
@@ -28,16 +30,13 @@ class LivePolicy:
             if seen == earlier and seen != self._loaded:
                 self._loaded = seen
                 try:
-                    self.guard = await asyncio.to_thread(self._reloaded, self._path)
+                    await asyncio.to_thread(self.guard.reload, self._path)
                 except Exception as error:
                     log.error("the old policy stays in force: %s", error)
                     metrics.reloads.labels("invalid").inc()
                 else:
-                    log.warning("loaded policy %s", self.guard._rules.version)
+                    log.warning("loaded policy %s", self.guard.policy.digest())
                     metrics.reloads.labels("loaded").inc()
-
-    def _reloaded(self, path: Path) -> Guard:
-        return self.guard._with_policy(load_policy(path))
 
     def _state(self) -> tuple[int, int, int] | None:
         try:

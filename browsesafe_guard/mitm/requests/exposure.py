@@ -6,14 +6,13 @@ from mitmproxy import ctx, http
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from browsesafe_guard.mitm import replies
-from browsesafe_guard.mitm.flows import origin_of
+from browsesafe_guard.mitm.flows import url_of
 from browsesafe_guard.mitm.requests.destinations import (
     is_internal,
     is_loopback,
     resolves_to_internal,
 )
-from browsesafe_guard.mitm.responses.exchange import Services
-from browsesafe_guard.policy.decide import PRIVATE_ADDRESS
+from browsesafe_guard.mitm.state import ProxyState
 
 UNAUTHENTICATED = (
     "refusing to listen beyond loopback without authentication: give --auth or"
@@ -44,10 +43,11 @@ def lacks_authentication() -> bool:
     )
 
 
-async def refuse_internal_request(services: Services, flow: http.HTTPFlow) -> None:
+async def refuse_internal_request(state: ProxyState, flow: http.HTTPFlow) -> None:
     """For the sake of a clear answer. The two checks below are the ones that hold."""
     if flow.response is None and await resolves_to_internal(flow.request.host):
-        verdict = services.refuse(PRIVATE_ADDRESS, _INTERNAL, origin_of(flow), is_enforced=True)
+        check = state.session_of(flow).response(url_of(flow.request))
+        verdict = check.refuse_private_address(_INTERNAL)
         flow.response = replies.refusal(verdict, flow.request, None)
 
 

@@ -54,6 +54,8 @@ Inspect = Callable[[http.HTTPFlow, http.Response, bool], Steps[None]]
 
 @dataclass
 class Waiting:
+    """A step that is being awaited, and its result or error."""
+
     step: Await
     result: Any = None
     error: BaseException | None = None
@@ -67,6 +69,8 @@ class GuardWaitHook(commands.StartHook):
 
 
 class HeldStream(layers.HttpStream):
+    """mitmproxy's stream of one exchange, with an inspection between origin and client."""
+
     inspect: Inspect | None = None
     """Set by the addon while it is ready."""
 

@@ -1,31 +1,33 @@
 """Choose what becomes of a response: passed unscanned, streamed, or held and scanned whole."""
 
 import re
-from typing import Any
 
 from mitmproxy import http
 
-from browsesafe_guard.documents import media
-from browsesafe_guard.documents.opening import too_large
-from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.errors import Unreadable, too_large
 from browsesafe_guard.mitm import replies
-from browsesafe_guard.mitm.bodies import check_body, is_pdf
-from browsesafe_guard.mitm.flows import is_exempt
 from browsesafe_guard.mitm.operation.capacity import Overloaded
-from browsesafe_guard.mitm.responses.exchange import Exchange, Services
+from browsesafe_guard.mitm.responses.exchange import Exchange
 from browsesafe_guard.mitm.responses.steps import Answer, KeepTrailers, Steps
-from browsesafe_guard.mitm.responses.streams import stream_events, stream_media, verdict_on_runs
-from browsesafe_guard.support.codings import Decoder, coding_of
+from browsesafe_guard.mitm.responses.streams import stream_events, stream_media
+from browsesafe_guard.mitm.state import ProxyState
+from browsesafe_guard.support.codings import coding_of
 from browsesafe_guard.support.content_types import JSON_LINES
-from browsesafe_guard.verdict import Verdict
 
 _RANGE = re.compile(r"\s*bytes\s+(\d{1,18})-(\d{1,18})/(\d{1,18}|\*)\s*", re.IGNORECASE)
+# From Sec-Fetch-Dest, which the browser sets and no page can, to what passes unscanned.
+_BY_DESTINATION = {
+    **dict.fromkeys(("script", "worker", "sharedworker", "serviceworker"), "script"),
+    **dict.fromkeys(("audioworklet", "paintworklet"), "script"),
+    **dict.fromkeys(("audio", "video"), "media"),
+    **{name: name for name in ("style", "image", "font")},
+}
 
 
 def inspect(
-    services: Services, flow: http.HTTPFlow, response: http.Response, has_body: bool
+    state: ProxyState, flow: http.HTTPFlow, response: http.Response, has_body: bool
 ) -> Steps[None]:
-    exchange = Exchange(services, flow, response)
+    exchange = Exchange(state, flow, response)
     try:
         replies.drop_forged_headers(response.headers)
         # HTTP/2 may end even these with a frame of data, which is then not passed on.
@@ -45,10 +47,10 @@ def _without_body(exchange: Exchange) -> Steps[None]:
 
 def _with_body(exchange: Exchange) -> Steps[None]:
     destination = exchange.flow.request.headers.get("sec-fetch-dest", "")
-    if is_exempt(exchange.guard, exchange.flow):
+    if exchange.check.is_exempt():
         yield from exchange.admit("exempt")
         yield KeepTrailers()
-    elif kind := media.kind_by_destination(destination):
+    elif kind := _BY_DESTINATION.get(destination.strip().lower()):
         # Else a page could load itself as an image, and then be opened from the cache.
         exchange.response.headers.add("vary", "Sec-Fetch-Dest")
         yield from exchange.admit(kind)
@@ -58,8 +60,8 @@ def _with_body(exchange: Exchange) -> Steps[None]:
         except Unreadable as error:
             yield from exchange.give_up(str(error))
         except Overloaded:
-            exchange.services.metrics.overloads.inc()
-            if exchange.guard._rules.applicable(exchange.origin, "text").whole.enforce:
+            exchange.state.metrics.overloads.inc()
+            if exchange.check.is_enforced():
                 yield from exchange.stop_with(replies.unavailable("is overloaded"))
             yield from exchange.give_up("the proxy is overloaded")
     yield from exchange.relay()
@@ -67,19 +69,17 @@ def _with_body(exchange: Exchange) -> Steps[None]:
 
 def _scan(exchange: Exchange) -> Steps[None]:
     headers = exchange.response.headers
-    coding = coding_of(headers)
-    kept = "".join((exchange.origin.content_type or "").lower().split())
+    coding = coding_of(list(headers.items(multi=True)))
+    kept = "".join((exchange.content_type or "").lower().split())
     labels = ("".join(value.lower().split()) for value in headers.get_all("content-type"))
     if any(label not in (kept, exchange.label) for label in labels):
         raise Unreadable("several content types")
     is_from_start, is_whole = _range(exchange.response)
     is_live_json = exchange.label in JSON_LINES and "content-length" not in headers
     is_stream = exchange.label == "text/event-stream" or is_live_json
-    if coding is None and not is_stream and media.may_be_media(exchange.label):
-        yield from exchange.hold(media.HEAD_BYTES)
-        head = bytes(exchange.held[: media.HEAD_BYTES])
-        kind = media.apparent_kind(head, exchange.label, is_from_start=is_from_start)
-        if kind and not media.reads_as_text(head):
+    if coding is None and not is_stream and exchange.check.may_be_media():
+        yield from exchange.hold(exchange.check.head_bytes)
+        if kind := exchange.check.media_kind(bytes(exchange.held), is_from_start=is_from_start):
             return (yield from stream_media(exchange, kind))
     if not is_whole:
         raise Unreadable("text that is split over ranges")
@@ -102,42 +102,24 @@ def _scan_whole(exchange: Exchange, coding: str | None) -> Steps[None]:
     response, limit = exchange.response, exchange.limits.max_bytes
     length = response.headers.get("content-length", "")[:18]
     if length.isdecimal() and int(length) > limit:
-        raise too_large(exchange.limits)
+        raise too_large(limit)
     yield from exchange.hold(limit + 1)
     if len(exchange.held) > limit:
-        raise too_large(exchange.limits)
-    body, seen = bytes(exchange.held), exchange.services.seen
-    key = seen.key(exchange.guard, body, coding, exchange.origin)
-    if earlier := seen.recall(key):
-        replies.mark(response, exchange.record(earlier))
-        yield Answer(response, body)
-        return
-    exchange.services.capacity.check_queue()
-    verdict, kind = yield from exchange.in_thread(_check, exchange, body, coding, key)
-    yield from exchange.stop_if_blocked(verdict)
-    if kind:
-        yield from exchange.admit(kind)
+        raise too_large(limit)
+    body = bytes(exchange.held)
+    if (verdict := exchange.check.recall(body, coding)) is None:
+        exchange.state.capacity.check_queue()
+        verdict, kind, is_pdf = yield from exchange.in_thread(
+            exchange.check.check_body, body, coding
+        )
+        yield from exchange.stop_if_blocked(verdict)
+        if kind:
+            yield from exchange.admit(kind)
+        if is_pdf:
+            response.headers.pop("accept-ranges", None)  # or a viewer would ask for parts
     if verdict is not None:
         if verdict.action != "allow":
             body = verdict.content  # type: ignore[assignment]
             replies.rewrite(response, body)
         replies.mark(response, verdict)
     yield Answer(response, body)
-
-
-def _check(
-    exchange: Exchange, raw: bytes, coding: str | None, key: bytes | None
-) -> tuple[Verdict[Any] | None, str | None]:
-    """In a scanning thread. Gives the kind too, if the body turns out to be media after all."""
-    decoder = Decoder(coding)
-    body = decoder.feed(raw, exchange.limits.max_bytes)
-    decoder.finish()
-    kind = media.apparent_kind(body[: media.HEAD_BYTES], exchange.label)
-    if kind and not media.reads_as_text(body):
-        return verdict_on_runs(exchange, media.prose_runs(body)), kind
-    decided = check_body(exchange.guard, body, exchange.origin)
-    if is_pdf(body, exchange.origin):
-        exchange.response.headers.pop("accept-ranges", None)  # or a viewer would ask for parts
-    else:
-        exchange.services.seen.remember(key, decided)
-    return exchange.record(decided), None

@@ -1,24 +1,13 @@
 """Bodies that are sent on piece by piece: media and event streams."""
 
-from typing import Any
-
-from browsesafe_guard.documents import media
-from browsesafe_guard.documents.opening import too_large
-from browsesafe_guard.mitm.bodies import check_runs
+from browsesafe_guard.errors import too_large
 from browsesafe_guard.mitm.responses.exchange import Exchange
-from browsesafe_guard.mitm.responses.messages import Conversation, EventSplitter
+from browsesafe_guard.mitm.responses.messages import EventSplitter, check_event, check_line
 from browsesafe_guard.mitm.responses.steps import Receive, Send, Steps
 from browsesafe_guard.support.codings import Decoder
 from browsesafe_guard.support.content_types import JSON_LINES
-from browsesafe_guard.verdict import Verdict
 
 _EVENTS_A_SCAN = 16
-
-
-def verdict_on_runs(exchange: Exchange, runs: list[str]) -> Verdict[Any] | None:
-    """In a scanning thread. Harmless metadata gets no record."""
-    decided = check_runs(exchange.guard, runs, exchange.origin) if runs else None
-    return exchange.record(decided) if decided and decided.verdict.would != "allow" else None
 
 
 def stream_media(exchange: Exchange, kind: str) -> Steps[None]:
@@ -26,11 +15,11 @@ def stream_media(exchange: Exchange, kind: str) -> Steps[None]:
     yield from exchange.admit(kind)
     data = exchange.take_held()
     while True:
-        if runs := media.prose_runs(data):
-            verdict = yield from exchange.in_thread(verdict_on_runs, exchange, runs)
-            yield from exchange.stop_if_blocked(verdict)
         # What may be the start of a sentence waits, to be read again with its end.
-        cut = len(data) - media.unfinished_run(data)
+        prose, cut = exchange.check.prose_in(data)
+        if prose:
+            verdict = yield from exchange.in_thread(exchange.check.check_prose, prose)
+            yield from exchange.stop_if_blocked(verdict)
         yield from exchange.send(data[:cut])
         if not (more := (yield Receive())):
             yield Send(data[cut:])
@@ -44,14 +33,18 @@ def stream_events(exchange: Exchange, coding: str | None) -> Steps[None]:
     yield from exchange.send(b"")
     by_line, limit = exchange.label in JSON_LINES, exchange.limits.max_bytes
     decoder, splitter = Decoder(coding), EventSplitter(by_line=by_line)
-    conversation = Conversation(exchange.services, exchange.origin)
-    check = conversation.check_lines if by_line else conversation.check_events
+    stream = exchange.session.stream(exchange.url, exchange.content_type)
+    check_one = check_line if by_line else check_event
+
+    def check(events: list[bytes]) -> bytes:
+        return b"".join(check_one(stream, event) for event in events)
+
     while data := (yield Receive()):
         if coding:
             data = yield from exchange.in_thread(decoder.feed, data, limit)
         events = splitter.feed(data)
         if len(splitter.unfinished) > limit:
-            raise too_large(exchange.limits)
+            raise too_large(limit)
         exchange.reserve(len(splitter.unfinished))
         for start in range(0, len(events), _EVENTS_A_SCAN):
             batch = events[start : start + _EVENTS_A_SCAN]

@@ -13,11 +13,11 @@ from typing import Any
 from playwright.sync_api import Error
 
 from browsesafe_guard.audit.events import logger
+from browsesafe_guard.engine.notices import notice_page
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
-from browsesafe_guard.playwright.loads.owners import Owners
+from browsesafe_guard.playwright.loads.owners import RequestOwners
 from browsesafe_guard.playwright.loads.request_hook import check_request
-from browsesafe_guard.policy.decide import notice_page
 from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.verdict import Verdict
 
@@ -42,55 +42,57 @@ def for_browser(browser: Any) -> "LoadHook":
 
 
 class LoadHook:
+    """A DevTools session on one browser, and the checkers that it holds loads for."""
+
     def __init__(self, browser: Any) -> None:
         self._browser = browser
-        self._session: Any = None
+        self._cdp: Any = None
         self._checkers: set[Checker] = set()
         self._holds_requests = False
-        self._owners = Owners(browser, self._is_held)
+        self._owners = RequestOwners(browser, self._is_held)
 
     async def join(self, checker: Checker) -> None:
         self._checkers.add(checker)
-        checker.on_flagged = self.hold_what_is_needed
-        if self._session is None:
+        checker.hold_requests = self.hold_what_is_needed
+        if self._cdp is None:
             await self._attach()
         await self.hold_what_is_needed()
 
     async def _attach(self) -> None:
-        session = await resolved(self._browser.new_browser_cdp_session())
+        cdp = await resolved(self._browser.new_browser_cdp_session())
 
         def on_paused(event: dict[str, Any]) -> Any:
-            handling = self._handle(session, event)
-            return handling if is_async(session) else run_now(handling)
+            handling = self._handle(cdp, event)
+            return handling if is_async(cdp) else run_now(handling)
 
-        session.on("Fetch.requestPaused", on_paused)
-        await self._enable(session)
-        if self._session is None:
-            self._session = session
+        cdp.on("Fetch.requestPaused", on_paused)
+        await self._enable(cdp)
+        if self._cdp is None:
+            self._cdp = cdp
         else:  # another task was quicker
-            await resolved(session.detach())
+            await resolved(cdp.detach())
 
     def leave(self, checker: Checker) -> None:
         self._checkers.discard(checker)
 
     async def detach_if_unused(self) -> None:
-        if self._session is not None and not self._checkers:
-            session, self._session, self._holds_requests = self._session, None, False
+        if self._cdp is not None and not self._checkers:
+            cdp, self._cdp, self._holds_requests = self._cdp, None, False
             with suppress(Error):  # the browser has closed
-                await resolved(session.detach())
+                await resolved(cdp.detach())
         await self.hold_what_is_needed()
 
     async def hold_what_is_needed(self) -> None:
         """Every request only for an outbound policy: with the sync API they wait for Python."""
-        holds_requests = any(checker.watches_requests for checker in self._all_checkers())
-        if self._session is not None and holds_requests != self._holds_requests:
+        holds_requests = any(checker.session.watches_requests for checker in self._all_checkers())
+        if self._cdp is not None and holds_requests != self._holds_requests:
             self._holds_requests = holds_requests
             with suppress(Error):  # the browser has closed
-                await self._enable(self._session)
+                await self._enable(self._cdp)
 
-    async def _enable(self, session: Any) -> None:
+    async def _enable(self, cdp: Any) -> None:
         patterns = [_DOCUMENTS, *[_REQUESTS] * self._holds_requests]
-        await resolved(session.send("Fetch.enable", {"patterns": patterns}))
+        await resolved(cdp.send("Fetch.enable", {"patterns": patterns}))
 
     def _all_checkers(self) -> Iterator[Checker]:
         for checker in self._checkers:
@@ -99,13 +101,13 @@ class LoadHook:
     def _is_held(self, request: Any) -> bool:
         return bool(self._checkers) and (self._holds_requests or request.is_navigation_request())
 
-    async def _handle(self, session: Any, event: dict[str, Any]) -> None:
+    async def _handle(self, cdp: Any, event: dict[str, Any]) -> None:
         held = {"requestId": event["requestId"]}
         try:
             if "responseStatusCode" in event or "responseErrorReason" in event:
-                verdict = await self._check(session, event)
+                verdict = await self._check(cdp, event)
             else:
-                verdict = await check_request(session, event, self._all_checkers(), self._owners)
+                verdict = await check_request(cdp, event, self._all_checkers(), self._owners)
             if verdict is not None and verdict.action == "block":
                 command = "Fetch.fulfillRequest", held | _notice_response(verdict)
             else:
@@ -114,9 +116,9 @@ class LoadHook:
             logger().warning("load check failed", error=type(error).__name__)
             command = "Fetch.failRequest", held | {"errorReason": "Failed"}
         with suppress(Error):  # the tab has closed or moved on
-            await resolved(session.send(*command))
+            await resolved(cdp.send(*command))
 
-    async def _check(self, session: Any, event: dict[str, Any]) -> Verdict[Any] | None:
+    async def _check(self, cdp: Any, event: dict[str, Any]) -> Verdict[Any] | None:
         url = event["request"]["url"]
         headers = {h["name"].lower(): h["value"] for h in event.get("responseHeaders", ())}
         if not _is_shown_text(event.get("responseStatusCode"), headers):
@@ -125,9 +127,9 @@ class LoadHook:
         if checker is None:
             return None
         held = {"requestId": event["requestId"]}
-        reply = await resolved(session.send("Fetch.getResponseBody", held))
+        reply = await resolved(cdp.send("Fetch.getResponseBody", held))
         body = base64.b64decode(reply["body"]) if reply["base64Encoded"] else reply["body"]
-        verdict = await checker.check(body, None, url, headers["content-type"])
+        verdict = await checker.check(body, None, url, content_type=headers["content-type"])
         checker.loads.append((url, verdict if verdict.action == "block" else None))
         return verdict
 

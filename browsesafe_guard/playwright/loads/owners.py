@@ -16,7 +16,7 @@ from browsesafe_guard.playwright.scope import checker_for
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 1, 0.01
 
 
-class Owners:
+class RequestOwners:
     def __init__(self, browser: Any, is_wanted: Callable[[Any], bool]) -> None:
         self._browser, self._is_wanted = browser, is_wanted
         # Weak, since the requests of a page that closes never end.
@@ -50,26 +50,26 @@ class Owners:
         return next(filter(None, map(checker_for, owners)), None)
 
     async def possible_senders(
-        self, session: Any, held: dict[str, Any], frame_id: str | None
+        self, cdp: Any, held: dict[str, Any], frame_id: str | None
     ) -> set[Checker | None]:
         """Empty if Playwright knows of no such request."""
         in_use = {checker for c in self._browser.contexts for checker in _checkers_in(c)}
         if len(in_use) == 1:
             return in_use
-        requests = await self._announced(session, held["url"])
+        requests = await self._announced(cdp, held["url"])
         if len(requests) == 1 and held["method"] != "OPTIONS":  # a preflight has no event
             self._sent.update(requests)
         owners = await _narrowed([self._owner(request) for request in requests], frame_id)
         return {checker for owner in owners for checker in _checkers_in(owner)}
 
-    async def _announced(self, session: Any, url: str) -> list[Any]:
+    async def _announced(self, cdp: Any, url: str) -> list[Any]:
         """A page's event can come after the browser's, and for some requests there is none."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            await resolved(session.send("Browser.getVersion"))  # the sync API reads events now
+            await resolved(cdp.send("Browser.getVersion"))  # the sync API reads events now
             if requests := [r for r in self._requests_for(url) if r not in self._sent]:
                 return requests
-            await resolved((asyncio.sleep if is_async(session) else time.sleep)(_PAUSE_SECONDS))
+            await resolved((asyncio.sleep if is_async(cdp) else time.sleep)(_PAUSE_SECONDS))
         return []
 
     def _requests_for(self, url: str) -> list[Any]:
@@ -101,19 +101,19 @@ async def _target_id(owner: Any) -> str | None:
     if getattr(owner, "parent_frame", owner) is not None:
         return None
     try:
-        session = await resolved(owner.page.context.new_cdp_session(owner.page))
-        reply = await resolved(session.send("Target.getTargetInfo"))
+        cdp = await resolved(owner.page.context.new_cdp_session(owner.page))
+        reply = await resolved(cdp.send("Target.getTargetInfo"))
     except Error:
         return None
-    _detach_later(owner.page, session)
+    _detach_later(owner.page, cdp)
     return str(reply["targetInfo"]["targetId"])
 
 
-def _detach_later(page: Any, session: Any) -> None:
+def _detach_later(page: Any, cdp: Any) -> None:
     """Detaching waits for the tab, which waits for the document that is being held."""
 
     async def detach() -> None:
         with suppress(Error):
-            await resolved(session.detach())
+            await resolved(cdp.detach())
 
     page.once("domcontentloaded", lambda _: detach() if is_async(page) else run_now(detach()))

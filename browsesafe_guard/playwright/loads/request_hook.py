@@ -7,46 +7,43 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
+from browsesafe_guard.engine.requests import HeldRequest
 from browsesafe_guard.playwright.checker import Checker
-from browsesafe_guard.playwright.loads.owners import Owners
-from browsesafe_guard.playwright.sending.payloads import decompressed
+from browsesafe_guard.playwright.loads.owners import RequestOwners
 from browsesafe_guard.playwright.sending.refusals import decide_outgoing
 from browsesafe_guard.policy.outbound.rules import Outgoing
 from browsesafe_guard.verdict import Verdict
 
 
 async def check_request(
-    session: Any, event: dict[str, Any], checkers: Iterable[Checker], owners: Owners
+    cdp: Any, event: dict[str, Any], checkers: Iterable[Checker], owners: RequestOwners
 ) -> Verdict[Any] | None:
     request, is_load = event["request"], event["resourceType"] == "Document"
-    objecting = [checker for checker in list(checkers) if await _objects(checker, request)]
+    objecting = {
+        checker: held
+        for checker in list(checkers)
+        if checker.session.watches_requests
+        and (held := await checker.work(_hold, checker, request))
+    }
     if not objecting:  # so it does not matter whose it is
         return None
-    possible = await owners.possible_senders(session, request, is_load and event["frameId"])
+    possible = await owners.possible_senders(cdp, request, is_load and event["frameId"])
     # Not knowing whose it is must not mean that it is nobody's.
     checker = next((c for c in objecting if c in possible or not possible), None)
     if checker is None:
         return None
     outgoing = _outgoing(checker, request)
     if event["resourceType"] == "Other" and outgoing.url.split("/", 3)[3:] == ["favicon.ico"]:
-        return _refuse_quietly(checker, outgoing)
+        # Chromium asks for the icon of every page, even of a notice. That is not worth a record.
+        return objecting[checker].verdict
     verdict = await decide_outgoing(checker, outgoing, is_by_page=not is_load, is_load=is_load)
     if is_load and verdict is not None and verdict.action == "block":
         checker.loads.append((outgoing.url, verdict))
     return verdict
 
 
-async def _objects(checker: Checker, request: dict[str, Any]) -> bool:
-    def objection() -> object:
-        return checker.guard._outbound.objection(_outgoing(checker, request), checker.trail.flagged)
-
-    return checker.watches_requests and bool(await checker.work(objection))
-
-
-def _refuse_quietly(checker: Checker, outgoing: Outgoing) -> Verdict[Any] | None:
-    """Chromium asks for the icon of every page, even of a notice. That is not worth a record."""
-    decided = checker.guard._decide_outgoing(outgoing, checker.trail.flagged)
-    return decided and decided.verdict
+def _hold(checker: Checker, request: dict[str, Any]) -> HeldRequest | None:
+    return checker.session.hold_request(_outgoing(checker, request))
 
 
 def _outgoing(checker: Checker, request: dict[str, Any]) -> Outgoing:
@@ -54,8 +51,8 @@ def _outgoing(checker: Checker, request: dict[str, Any]) -> Outgoing:
     body = b"".join(base64.b64decode(piece) for piece in pieces if piece)
     outgoing = Outgoing(request["url"], request["method"], list(request["headers"].items()), body)
     if not request.get("hasPostData") or (pieces and None not in pieces):
-        return decompressed(checker.guard, outgoing)
+        return outgoing
     # The browser shows no file or stream. Files were checked when they were put into the page.
-    if checker.trail.has_files and not checker.trail.has_secret_file:
-        return outgoing._replace(body=body + b" ")
+    if checker.sending.has_files and not checker.sending.has_secret_file:
+        return outgoing._replace(has_more=True)
     return outgoing._replace(unread="it is a stream, or may hold a file with a secret")

@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from browsesafe_guard.guard import Guard
-from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.playwright.checker import INCIDENTAL_VALUES, Checker
 from browsesafe_guard.playwright.either_api import is_async, resolved
 from browsesafe_guard.playwright.reading.values import Checked, check_value, has_text
 from browsesafe_guard.playwright.scope import checker_for, url_of
@@ -34,8 +33,8 @@ def gated_handler(source: Any, handler: Handler) -> Handler:
         url = url_of(source)
         if is_async(source):
             return _deliver_in_order(checker, url, handler, arguments)
-        checked = _check(checker.guard, arguments, url)
-        checker.report_if_flagged(checked.decided)
+        checked = _check(checker, arguments, url)
+        checker.report_unless_clean(checked.verdict)
         return handler(*checked.value)
 
     with suppress(ValueError):  # Playwright passes only as many arguments as the signature takes
@@ -44,15 +43,16 @@ def gated_handler(source: Any, handler: Handler) -> Handler:
     return gated
 
 
-def _check(guard: Guard, arguments: tuple[Any, ...], url: str | None) -> Checked:
+def _check(checker: Checker, arguments: tuple[Any, ...], url: str | None) -> Checked:
+    session = checker.session.through(INCIDENTAL_VALUES)
     match arguments:
         case [{"data": bytes(image), "timestamp": float() | int()} as screencast_frame]:
-            checked = check_value(guard, image, url)
+            checked = check_value(session, image, url)
             return checked._replace(value=[screencast_frame | {"data": checked.value}])
         case [only]:
-            checked = check_value(guard, only, url)
+            checked = check_value(session, only, url)
             return checked._replace(value=[checked.value])
-    return check_value(guard, list(arguments), url)
+    return check_value(session, list(arguments), url)
 
 
 def _deliver_in_order(
@@ -66,8 +66,8 @@ def _deliver_in_order(
         try:
             if earlier is not None:
                 await asyncio.shield(earlier)
-            checked = await checker.work(lambda: _check(checker.guard, arguments, url))
-            checker.report_if_flagged(checked.decided)
+            checked = await checker.work(_check, checker, arguments, url)
+            checker.report_unless_clean(checked.verdict)
             result = handler(*checked.value)
         finally:
             delivered.set_result(None)

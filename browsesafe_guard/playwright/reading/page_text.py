@@ -9,12 +9,10 @@ import numpy as np
 from playwright.sync_api import Error
 
 from browsesafe_guard import vision
-from browsesafe_guard.engine.outcome import Decided
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved
 from browsesafe_guard.playwright.scope import url_of
-from browsesafe_guard.policy.rules import Origin
-from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.vision.layout import Box, Line, PageText
 
 _PICTURES = {"IMG", "CANVAS", "VIDEO", "SVG", "IFRAME", "FRAME", "EMBED", "OBJECT", "INPUT"}
@@ -31,6 +29,8 @@ _WINDOW = """({
 
 
 class _Capture(NamedTuple):
+    """Chromium's layout of the page at the time of a screenshot."""
+
     snapshot: dict[str, Any]
     web_fonts: set[str]
     area: tuple[float, float, float, float]
@@ -39,20 +39,20 @@ class _Capture(NamedTuple):
     image_scale: float
 
 
-async def decide_screenshot(
+async def check_screenshot(
     checker: Checker, source: Any, image: bytes, options: dict[str, Any]
-) -> Decided:
+) -> Verdict[bytes]:
     capture = None
     # A style sheet of the screenshot's own has gone by now, and with it the layout.
     if vision.is_installed() and not options.get("style"):
         with suppress(Error):  # another browser, or the page has moved on: all pixels are read
             capture = await _capture(source, options)
-    origin = Origin(url_of(source))
-    return await checker.work(
-        lambda: checker.guard._decide(
-            image, SCREENSHOT, origin, page_text=capture and _page_text(capture)
-        )
-    )
+    url = url_of(source)
+
+    def check() -> Verdict[bytes]:
+        return checker.session.check_screenshot(image, url, capture and _page_text(capture))
+
+    return await checker.report(await checker.work(check))
 
 
 async def _capture(source: Any, options: dict[str, Any]) -> _Capture | None:
@@ -63,10 +63,10 @@ async def _capture(source: Any, options: dict[str, Any]) -> _Capture | None:
         if clip is None or owner is None:
             return None
         page = owner.page
-    session = await resolved(page.context.new_cdp_session(page))
+    cdp = await resolved(page.context.new_cdp_session(page))
 
     async def ask(method: str, **parameters: Any) -> Any:
-        return await resolved(session.send(method, parameters))
+        return await resolved(cdp.send(method, parameters))
 
     try:
         snapshot = await ask("DOMSnapshot.captureSnapshot", computedStyles=list(_STYLES))
@@ -80,7 +80,7 @@ async def _capture(source: Any, options: dict[str, Any]) -> _Capture | None:
         )
         sizes = await ask("Page.getLayoutMetrics")
     finally:
-        await resolved(session.detach())
+        await resolved(cdp.detach())
     window, document = reply["result"].get("value"), sizes["cssContentSize"]
     if window is None or window["zoom"] != 1:
         return None

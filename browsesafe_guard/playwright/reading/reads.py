@@ -7,23 +7,22 @@ from typing import Any, NamedTuple
 from playwright.sync_api import Error
 
 from browsesafe_guard.blocked import ContentBlocked
-from browsesafe_guard.documents.charsets import is_media
-from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.engine.notices import notice_page
+from browsesafe_guard.playwright.checker import VALUES, Checker
 from browsesafe_guard.playwright.either_api import resolved, ungated
-from browsesafe_guard.playwright.frames import decide_sparing_page, frames_in_tree
 from browsesafe_guard.playwright.loads.load_hook import REFERENCE_HEADER
-from browsesafe_guard.playwright.reading.page_text import decide_screenshot
+from browsesafe_guard.playwright.reading.page_text import check_screenshot
 from browsesafe_guard.playwright.reading.values import check_value, has_text
 from browsesafe_guard.playwright.scope import url_of, url_since
-from browsesafe_guard.policy.decide import notice_page
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.verdict import Verdict
 
 
-class Read(NamedTuple):
+class GatedCall(NamedTuple):
+    """A call to Playwright that has not been made yet."""
+
     checker: Checker
     source: Any
-    call: Callable[[], Awaitable[Any]]
+    make: Callable[[], Awaitable[Any]]
     options: dict[str, Any]
     arguments: Callable[[], dict[str, Any]]
     """All that were given, by name."""
@@ -31,10 +30,10 @@ class Read(NamedTuple):
     async def result(self) -> tuple[Any, str | None]:
         """The value, and the URL that it came from."""
         first_url = url_of(self.source)
-        return await self.call(), url_since(self.source, first_url)
+        return await self.make(), url_since(self.source, first_url)
 
 
-Gate = Callable[[Read], Awaitable[Any]]
+Gate = Callable[[GatedCall], Awaitable[Any]]
 
 
 def _readable(verdict: Verdict[Any]) -> Any:
@@ -43,56 +42,49 @@ def _readable(verdict: Verdict[Any]) -> Any:
     return verdict.content
 
 
-async def any_value(read: Read) -> Any:
-    value, url = await read.result()
+async def any_value(call: GatedCall) -> Any:
+    value, url = await call.result()
     if not has_text(value):
         return value
-    checked = await read.checker.work(lambda: check_value(read.checker.guard, value, url))
-    if checked.decided is not None:
-        _readable(await read.checker.report(checked.decided))
+    checked = await call.checker.work(check_value, call.checker.session.through(VALUES), value, url)
+    if checked.verdict is not None:
+        _readable(await call.checker.report(checked.verdict))
     return checked.value
 
 
-async def _text(view: str, read: Read) -> Any:
-    text, url = await read.result()
-    return _readable(await read.checker.check(text, view, url)) if text else text
+async def _text(view: str, call: GatedCall) -> Any:
+    text, url = await call.result()
+    return _readable(await call.checker.check(text, view, url)) if text else text
 
 
-async def _tree(read: Read) -> Any:
-    (tree, url), guard = await read.result(), read.checker.guard
-    decided = await read.checker.work(
-        lambda: decide_sparing_page(guard, tree, "accessibility", url, frames_in_tree(tree))
-    )
-    return _readable(await read.checker.report(decided))
+async def _screenshot(call: GatedCall) -> Any:
+    image = await call.make()
+    return _readable(await check_screenshot(call.checker, call.source, image, call.options))
 
 
-async def _screenshot(read: Read) -> Any:
-    decided = await decide_screenshot(read.checker, read.source, await read.call(), read.options)
-    return _readable(await read.checker.report(decided))
+async def _pdf(call: GatedCall) -> Any:
+    data, url = await call.make(), url_of(call.source)
+    return _readable(await call.checker.check(data, None, url, content_type="application/pdf"))
 
 
-async def _pdf(read: Read) -> Any:
-    data = await read.call()
-    return _readable(await read.checker.check(data, None, url_of(read.source), "application/pdf"))
-
-
-async def _body(read: Read) -> Any:
-    body = await read.call()
+async def _body(call: GatedCall) -> Any:
+    body = await call.make()
     if not body:
         return body
-    content_type = ungated(read.source, "headers").get("content-type", "text/plain")
-    if isinstance(body, str) and is_media(content_type):
-        content_type = "text/plain"
-    guard, origin = read.checker.guard, Origin(url_of(read.source), content_type=content_type)
-    decided = await read.checker.work(lambda: guard._decide(body, None, origin, can_warn=False))
-    return _readable(await read.checker.report(decided))
+    content_type = ungated(call.source, "headers").get("content-type", "text/plain")
+    # Whatever its label says, a str is no picture.
+    channel = VALUES._replace(shows_media=isinstance(body, bytes))
+    checker, url = call.checker, url_of(call.source)
+    check = checker.session.through(channel).check
+    verdict = await checker.work(check, body, None, url, content_type=content_type)
+    return _readable(await checker.report(verdict))
 
 
-async def navigate(read: Read) -> Any:
-    loads = read.checker.loads
+async def navigate(call: GatedCall) -> Any:
+    loads = call.checker.loads
     # Everything that the hook checks from here on is newer than this entry.
     mark = loads[-1] if loads else None
-    response = await read.call()
+    response = await call.make()
     if response is not None:
         reference = ungated(response, "headers").get(REFERENCE_HEADER)
         for load in reversed(loads):
@@ -103,7 +95,7 @@ async def navigate(read: Read) -> Any:
                 raise ContentBlocked(blocked)
             if blocked is None and reference is None and url == ungated(response, "url"):
                 return response
-    await _check_loaded(read.checker, read.source)
+    await _check_loaded(call.checker, call.source)
     return response
 
 
@@ -128,7 +120,7 @@ GATES: dict[str, Gate] = {
     **dict.fromkeys(("inner_text", "text_content", "title"), functools.partial(_text, "text")),
     **dict.fromkeys(("reload", "go_back", "go_forward"), navigate),
     **dict.fromkeys(("body", "text"), _body),
-    "aria_snapshot": _tree,
+    "aria_snapshot": functools.partial(_text, "accessibility"),
     "screenshot": _screenshot,
     "pdf": _pdf,
 }

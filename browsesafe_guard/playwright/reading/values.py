@@ -2,19 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from browsesafe_guard.engine.outcome import Decided
-from browsesafe_guard.guard import Guard
+from browsesafe_guard import Session, Verdict
 from browsesafe_guard.playwright.reading.strings import Strings
-from browsesafe_guard.policy.rules import Origin
-from browsesafe_guard.views import SCREENSHOT
-
-_IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")
 
 
 class Checked(NamedTuple):
+    """A value as the agent may have it. If it is blocked, each string is the notice."""
+
     value: Any
-    """What the agent may have. If it is blocked, each string is the notice."""
-    decided: Decided | None
+    verdict: Verdict[Any] | None
 
 
 def has_text(value: Any) -> bool:
@@ -25,18 +21,18 @@ def has_text(value: Any) -> bool:
     return bool(Strings(value))
 
 
-def check_value(guard: Guard, value: Any, url: str | None) -> Checked:
-    """A program may go on to use the value, so it is redacted where text would get a warning."""
+def check_value(session: Session, value: Any, url: str | None) -> Checked:
     if isinstance(value, str | bytes) and value:
-        is_image = isinstance(value, bytes) and value.startswith(_IMAGE_STARTS)
-        view = SCREENSHOT if is_image else "text"
-        decided = guard._decide(value, view, Origin(url), can_warn=False)
-        checked = decided.verdict.content
-        is_notice_for_bytes = isinstance(value, bytes) and isinstance(checked, str)
-        return Checked(checked.encode() if is_notice_for_bytes else checked, decided)
+        verdict: Verdict[Any] = session.check(
+            value, None if isinstance(value, bytes) else "text", url
+        )
+        is_notice_for_bytes = isinstance(value, bytes) and verdict.action == "block"
+        return Checked(
+            verdict.content.encode() if is_notice_for_bytes else verdict.content, verdict
+        )
     strings = Strings(value)
     if not strings:
         return Checked(value, None)
-    decided = guard._decide(strings.json, "json", Origin(url), can_warn=False)
-    replace = strings.withheld if decided.verdict.action == "block" else strings.rebuilt
-    return Checked(replace(decided.verdict.content), decided)
+    verdict = session.check(strings.json, "json", url)
+    replace = strings.withheld if verdict.action == "block" else strings.rebuilt
+    return Checked(replace(verdict.content), verdict)

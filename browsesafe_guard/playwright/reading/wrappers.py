@@ -7,10 +7,10 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard.playwright.checker import INCIDENTAL_VALUES, Checker
 from browsesafe_guard.playwright.either_api import resolved, run_now
 from browsesafe_guard.playwright.reading.callbacks import gated_handler
-from browsesafe_guard.playwright.reading.reads import Gate, Read
+from browsesafe_guard.playwright.reading.reads import Gate, GatedCall
 from browsesafe_guard.playwright.reading.values import check_value, has_text
 from browsesafe_guard.playwright.scope import UNSUPPORTED, checker_for, url_of
 
@@ -22,7 +22,7 @@ Member = Callable[..., Any]
 
 def marked(function: Member, wrapper: Any) -> Member:
     functools.update_wrapper(wrapper, function)
-    wrapper._ungated = function
+    wrapper.ungated = function
     return wrapper  # type: ignore[no-any-return]
 
 
@@ -44,7 +44,7 @@ def raising(method: Member, gate: Gate) -> Member:
         def arguments() -> dict[str, Any]:
             return dict(inspect.signature(method.__get__(self)).bind(*args, **kwargs).arguments)
 
-        return await gate(Read(checker, self, checked_call, kwargs, arguments))
+        return await gate(GatedCall(checker, self, checked_call, kwargs, arguments))
 
     return async_method if inspect.iscoroutinefunction(method) else sync_method
 
@@ -54,10 +54,9 @@ async def with_checked_errors(checker: Checker, source: Any, call: Callable[[], 
     try:
         result = await resolved(call())
     except (Error, AssertionError) as error:
-        checked = await checker.work(
-            functools.partial(check_value, checker.guard, error, url_of(source))
-        )
-        checker.report_if_flagged(checked.decided)
+        session = checker.session.through(INCIDENTAL_VALUES)
+        checked = await checker.work(check_value, session, error, url_of(source))
+        checker.report_unless_clean(checked.verdict)
         if checked.value is error:
             raise
         replacement = type(error)(str(checked.value))
@@ -74,8 +73,8 @@ def substituting(member: Member) -> Member:
         value = member(self, *args, **kwargs)
         if not has_text(value) or (checker := checker_for(self)) is None:
             return value
-        checked = check_value(checker.guard, value, url_of(self))
-        checker.report_if_flagged(checked.decided)
+        checked = check_value(checker.session.through(INCIDENTAL_VALUES), value, url_of(self))
+        checker.report_unless_clean(checked.verdict)
         return checked.value
 
     return get

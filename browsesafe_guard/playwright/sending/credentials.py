@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from browsesafe_guard import Session
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
-from browsesafe_guard.playwright.reading.reads import Gate, Read, any_value
+from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value
 from browsesafe_guard.playwright.scope import options_of
 from browsesafe_guard.policy.outbound.rules import Outgoing
 
@@ -32,21 +32,21 @@ def extra_headers(context: Any) -> dict[str, str]:
     return {name.lower(): value for name, value in _headers_set.get(context, initial).items()}
 
 
-def check_credentials(guard: Guard, credentials: Any) -> None:
+def check_credentials(session: Session, credentials: Any) -> None:
     """They go to whoever answers 401, in a second request that no hook sees."""
     for given in [credentials] if isinstance(credentials, Mapping) else credentials or ():
         login = f"{given.get('username')}:{given.get('password')}"
         outgoing = Outgoing(given.get("origin") or "", headers=[("authorization", login)])
-        if guard._outbound.is_enforced and (secret := guard._outbound.secret_in(outgoing)):
+        if session.policy.enforces_outbound and (secret := session.secret_in(outgoing)):
             raise InputError(
-                f"http_credentials hold the secret {secret.name}:"
+                f"http_credentials hold the secret {secret}:"
                 " give them an `origin` that it may go to"
             )
 
 
-async def _with_credentials(read: Read) -> Any:
-    check_credentials(read.checker.guard, read.arguments().get("http_credentials"))
-    return await any_value(read)
+async def _with_credentials(call: GatedCall) -> Any:
+    check_credentials(call.checker.session, call.arguments().get("http_credentials"))
+    return await any_value(call)
 
 
 GATES: dict[str, Gate] = dict.fromkeys(

@@ -6,14 +6,13 @@ from urllib.parse import urljoin, urlsplit
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.loads.load_hook import REDIRECTS
-from browsesafe_guard.playwright.reading.reads import Gate, Read, any_value, navigate
+from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value, navigate
 from browsesafe_guard.playwright.reading.wrappers import with_checked_errors
 from browsesafe_guard.playwright.scope import options_of, owner_of
 from browsesafe_guard.playwright.sending.credentials import extra_headers
-from browsesafe_guard.playwright.sending.payloads import as_data, as_query, decompressed, with_body
+from browsesafe_guard.playwright.sending.payloads import as_data, as_query, with_body
 from browsesafe_guard.playwright.sending.refusals import raise_if_refused
 from browsesafe_guard.policy.outbound.rules import Outgoing
 from browsesafe_guard.support.places import address_of
@@ -22,38 +21,37 @@ _MOST_REDIRECTS = 20  # Playwright's own default
 _BODIES = ("data", "form", "multipart")
 
 
-async def _goto(read: Read) -> Any:
+async def _goto(call: GatedCall) -> Any:
     """Chromium may look a host up and connect to it before the request hook is asked."""
-    checker = read.checker
-    if not checker.watches_requests:
-        return await navigate(read)
-    url = _absolute(options_of(read.source).get("baseURL"), read.arguments()["url"])
+    checker = call.checker
+    if not checker.session.watches_requests:
+        return await navigate(call)
+    url = _absolute(options_of(call.source).get("baseURL"), call.arguments()["url"])
     verdict = await raise_if_refused(checker, Outgoing(url))
     cleared = {(address_of(url)[:2], verdict.rule)} if verdict is not None else set()
-    checker.trail.cleared_loads |= cleared  # so that the hook does not ask again
+    checker.sending.cleared_loads |= cleared  # so that the hook does not ask again
     try:
-        return await navigate(read)
+        return await navigate(call)
     finally:
-        checker.trail.cleared_loads -= cleared
+        checker.sending.cleared_loads -= cleared
 
 
-async def _fetch(method: str | None, read: Read) -> Any:
+async def _fetch(method: str | None, call: GatedCall) -> Any:
     """These never pass the browser, and the driver would follow redirects unseen."""
-    checker = read.checker
-    if not checker.watches_requests:
-        return await any_value(read)
-    context = owner_of(read.source, "BrowserContext")
-    url, options = _request(method, read)
+    checker = call.checker
+    if not checker.session.watches_requests:
+        return await any_value(call)
+    context = owner_of(call.source, "BrowserContext")
+    url, options = _request(method, call)
     most = options.pop("max_redirects", _MOST_REDIRECTS)
+    max_bytes = checker.session.policy.limits.max_bytes
     for _ in range(max(most, 0) + 1):
         added = await _added_headers(context, url)
-        outgoing = await checker.work(
-            functools.partial(_outgoing, checker.guard, added, url, options)
-        )
+        outgoing = await checker.work(_outgoing, url, options, added, max_bytes)
         await raise_if_refused(checker, outgoing)
         fetch = ungated(context.request, "fetch")
-        call = functools.partial(fetch, url, **options, max_redirects=min(most, 0))
-        response = await with_checked_errors(checker, read.source, call)
+        hop = functools.partial(fetch, url, **options, max_redirects=min(most, 0))
+        response = await with_checked_errors(checker, call.source, hop)
         location = ungated(response, "headers").get("location")
         if not most or response.status not in REDIRECTS or not location:
             return response
@@ -67,30 +65,30 @@ async def _fetch(method: str | None, read: Read) -> Any:
     raise Error("Max redirect count exceeded")
 
 
-def _request(method: str | None, read: Read) -> tuple[str, dict[str, Any]]:
+def _request(method: str | None, call: GatedCall) -> tuple[str, dict[str, Any]]:
     """Any of the calls, as one of `fetch` with a whole URL."""
-    given = {name: value for name, value in read.arguments().items() if value is not None}
+    given = {name: value for name, value in call.arguments().items() if value is not None}
     if "post_data" in given:
         given["data"] = given.pop("post_data")
-    target = given.pop("url_or_request", None) or getattr(read.source, "request", None)
+    target = given.pop("url_or_request", None) or getattr(call.source, "request", None)
     options: dict[str, Any] = {"method": method or "GET", "headers": {}}
     if target is not None and not isinstance(target, str):
         options = {name: ungated(target, name) for name in options}
         if not given.keys() & _BODIES:
             given["data"] = ungated(target, "post_data_buffer")
         target = ungated(target, "url")
-    url = _absolute(options_of(read.source).get("baseURL"), given.pop("url", target))
+    url = _absolute(options_of(call.source).get("baseURL"), given.pop("url", target))
     options |= given
     return url, options | {"method": options["method"].upper()}
 
 
-def _outgoing(guard: Guard, added: dict[str, str], url: str, options: dict[str, Any]) -> Outgoing:
+def _outgoing(url: str, options: dict[str, Any], added: dict[str, str], max_bytes: int) -> Outgoing:
     given = {name.lower(): value for name, value in options["headers"].items()}
     headers = [*(added | given).items()]
     if params := options.get("params"):
         url += f"{'&' if '?' in url else '?'}{as_query(params)}"
     body = [as_data(options.get("data")), options.get("form"), options.get("multipart")]
-    return decompressed(guard, with_body(guard, Outgoing(url, options["method"], headers), body))
+    return with_body(Outgoing(url, options["method"], headers), body, max_bytes)
 
 
 async def _added_headers(context: Any, url: str) -> dict[str, str]:

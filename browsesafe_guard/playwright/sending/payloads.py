@@ -1,37 +1,22 @@
 """The bytes in the arguments of a Playwright call: fields, buffers and files."""
 
 import json
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from browsesafe_guard.documents.opening import too_large
-from browsesafe_guard.guard import Guard
+from browsesafe_guard.errors import too_large
 from browsesafe_guard.policy.outbound.rules import Outgoing
 
 
-def with_body(guard: Guard, outgoing: Outgoing, value: Any) -> Outgoing:
-    limits, body = guard._rules.policy.limits, bytearray()
-    for piece in _pieces(value, limits.max_bytes):
+def with_body(outgoing: Outgoing, value: Any, max_bytes: int) -> Outgoing:
+    body = bytearray()
+    for piece in _pieces(value, max_bytes):
         body += b"\n" * bool(body) + piece
-        if len(body) > limits.max_bytes:
-            return outgoing._replace(unread=str(too_large(limits)))
+        if len(body) > max_bytes:
+            return outgoing._replace(unread=str(too_large(max_bytes)))
     return outgoing._replace(body=bytes(body))
-
-
-def decompressed(guard: Guard, outgoing: Outgoing) -> Outgoing:
-    codings = [value for name, value in outgoing.headers if name.lower() == "content-encoding"]
-    if not outgoing.body or "".join(codings).strip().lower() in ("", "identity"):
-        return outgoing
-    decoder = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or deflate
-    with suppress(zlib.error):
-        body = decoder.decompress(outgoing.body, guard._rules.policy.limits.max_bytes)
-        if decoder.eof and not decoder.unused_data and "," not in ",".join(codings):
-            return outgoing._replace(body=body)
-    return outgoing._replace(unread="it is compressed in another way than gzip, or is too large")
 
 
 def as_files(files: Any) -> list[Any]:

@@ -1,27 +1,15 @@
 """Put what a context sends to the outbound policy, and what that refuses to a person."""
 
-import dataclasses
-from dataclasses import dataclass, field
 from typing import Any
 
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.blocked import ContentBlocked
-from browsesafe_guard.engine.outcome import Decided
+from browsesafe_guard.engine.requests import Refusal
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved
 from browsesafe_guard.policy.outbound.rules import FLAGGED, VISIT, Outgoing
 from browsesafe_guard.support.places import address_of
 from browsesafe_guard.verdict import Verdict
-
-
-@dataclass(frozen=True, kw_only=True)
-class Refusal:
-    """What `approve` is asked about. It is for a person: a page may have written `url`."""
-
-    url: str = field(repr=False)
-    method: str
-    rule: str
-    id: str
 
 
 async def decide_outgoing(
@@ -31,28 +19,22 @@ async def decide_outgoing(
 
     `is_by_page` is for what a page asks for by itself, such as an image; `is_load` for a document.
     """
-    guard, trail = checker.guard, checker.trail
-    decided = await checker.work(lambda: guard._decide_outgoing(outgoing, trail.flagged))
-    if decided is None:
+    held, state = await checker.work(checker.session.hold_request, outgoing), checker.sending
+    if held is None:
         return None
-    verdict, site = decided.verdict, address_of(outgoing.url)[:2]
-    if is_load and not outgoing.sends_data and (site, verdict.rule) in trail.cleared_loads:
-        trail.cleared_loads.remove((site, verdict.rule))
+    verdict, site = held.verdict, address_of(outgoing.url)[:2]
+    if is_load and not outgoing.sends_data and (site, verdict.rule) in state.cleared_loads:
+        state.cleared_loads.remove((site, verdict.rule))
         return None
     is_about_site = is_by_page and verdict.rule in (VISIT, FLAGGED)
-    if is_about_site and site in trail.approved_sites and not outgoing.sends_data:
+    if is_about_site and site in state.approved_sites and not outgoing.sends_data:
         return None  # an approved page needs its own scripts and images
     # Nobody could answer for each advert and tracker on a page.
-    is_worth_asking = not is_about_site or site in trail.approved_sites
-    if (
-        verdict.action == "block"
-        and is_worth_asking
-        and await _approves(checker, outgoing, verdict)
-    ):
-        trail.approved_sites.add(site)
-        approved = dataclasses.replace(verdict, action="allow")
-        decided = Decided(approved, decided.evidence._replace(approved=True))
-    return await checker.report(decided)
+    is_worth_asking = not is_about_site or site in state.approved_sites
+    is_asked = verdict.action == "block" and is_worth_asking
+    if approved := is_asked and await _approves(checker, held.refusal):
+        state.approved_sites.add(site)
+    return await checker.report(held.settle(approved=approved))
 
 
 async def raise_if_refused(checker: Checker, outgoing: Outgoing) -> Verdict[Any] | None:
@@ -62,14 +44,12 @@ async def raise_if_refused(checker: Checker, outgoing: Outgoing) -> Verdict[Any]
     return verdict
 
 
-async def _approves(checker: Checker, outgoing: Outgoing, verdict: Verdict[Any]) -> bool:
+async def _approves(checker: Checker, refusal: Refusal) -> bool:
     if checker.approve is None:
         return False
-    url = checker.guard._outbound.masked(outgoing.url)
-    refusal = Refusal(url=url, method=outgoing.method, rule=verdict.rule, id=verdict.id)
     try:
         # Not any true value: the "no" that a person typed is one.
         return await resolved(checker.approve(refusal)) is True
     except Exception:
-        logger().exception("approve failed", id=verdict.id)
+        logger().exception("approve failed", id=refusal.id)
         return False

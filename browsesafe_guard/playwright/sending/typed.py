@@ -4,13 +4,12 @@ import functools
 import re
 from typing import Any
 
-from browsesafe_guard.playwright.reading.reads import Gate, Read, any_value
+from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value
 from browsesafe_guard.playwright.sending.focus import receiving_urls
 from browsesafe_guard.playwright.sending.payloads import as_files, with_body
 from browsesafe_guard.playwright.sending.refusals import raise_if_refused
 from browsesafe_guard.policy.outbound.rules import TYPING, Outgoing
 
-_TAIL = 4096  # bytes
 _CHARACTER = re.compile(r"(?:Shift\+)?(?:Key|Digit|Numpad)?(\S)")
 _PUNCTUATION = re.compile(
     r"(?:Shift\+)?(?:Minus|Equal|Period|Comma|Slash|Semicolon|Quote|Back(?:slash|quote)|Bracket\w+)"
@@ -18,23 +17,18 @@ _PUNCTUATION = re.compile(
 _PASTE = re.compile(r"(?:Control|Meta)\+(?:Shift\+)?(?:Key)?v|Shift\+Insert", re.IGNORECASE)
 
 
-async def _input(read: Read, *, is_keys: bool) -> Any:
-    checker, trail = read.checker, read.checker.trail
-    if checker.watches_requests and (entered := _entered(arguments := read.arguments())):
-        url, *others = await receiving_urls(read.source, arguments, is_keys=is_keys)
+async def _input(call: GatedCall, *, is_keys: bool) -> Any:
+    checker, session = call.checker, call.checker.session
+    if session.watches_requests and (entered := _entered(arguments := call.arguments())):
+        url, *others = await receiving_urls(call.source, arguments, is_keys=is_keys)
         typing = Outgoing(url, TYPING, other_urls=others)
-        new = await checker.work(lambda: with_body(checker.guard, typing, entered))
-        # A secret can be typed key by key, or in pieces.
-        earlier = trail.typed if trail.typed_at == url else b""
-        whole = new._replace(body=earlier + b"\n" * (len(new.body) > 1) + new.body)
-        was_let_through = await raise_if_refused(checker, whole) is not None
-        trail.typed_at, trail.typed = url, b"" if was_let_through else whole.body[-_TAIL:]
+        typing = await checker.work(with_body, typing, entered, session.policy.limits.max_bytes)
+        await raise_if_refused(checker, typing)
         if isinstance(entered, list):
-            anywhere = new._replace(url="")
-            secret = await checker.work(lambda: checker.guard._outbound.secret_in(anywhere))
-            trail.has_files = True
-            trail.has_secret_file |= bool(secret or new.unread)
-    return await any_value(read)
+            secret = await checker.work(session.secret_in, typing._replace(url=""))  # to anywhere
+            checker.sending.has_files = True
+            checker.sending.has_secret_file |= bool(secret or typing.unread)
+    return await any_value(call)
 
 
 def _entered(arguments: dict[str, Any]) -> Any:

@@ -3,13 +3,10 @@
 import re
 import time
 from collections.abc import Iterable
-from typing import Any, Protocol
 
 from browsesafe_guard.policy.outbound.names import EMAIL, names_covering
-from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.support.cache import Cache, digest
 from browsesafe_guard.support.places import Address, address_of
-from browsesafe_guard.verdict import Verdict
 
 _REMEMBERED = 10_000
 _SECONDS = 24 * 3600
@@ -18,15 +15,8 @@ _JSON_FIELD = re.compile(rf'"({EMAIL})"'.encode())
 _FORM_FIELD = re.compile(rf"(?:^|=)({EMAIL})(?=[&\r]|$)".encode(), re.MULTILINE)
 
 
-class Scanned(Protocol):
-    @property
-    def origin(self) -> Origin: ...
-    @property
-    def destinations(self) -> frozenset[str]: ...
-
-
-class Flagged:
-    """Safe to share between threads."""
+class FlaggedDestinations:
+    """Hosts and e-mail addresses, each kept for a day. Safe to share between threads."""
 
     def __init__(self) -> None:
         self._named_at: Cache[float] = Cache(_REMEMBERED)
@@ -35,11 +25,8 @@ class Flagged:
     def is_empty(self) -> bool:
         return not len(self._named_at)
 
-    def note(self, verdict: Verdict[Any], scanned: Scanned) -> None:
-        if verdict.action != "block":
-            self.note_site(scanned.origin.url)
-            named_at = dict.fromkeys(map(digest, scanned.destinations), time.monotonic())
-            self._named_at.put_many(named_at)
+    def note_names(self, names: Iterable[str]) -> None:
+        self._named_at.put_many(dict.fromkeys(map(digest, names), time.monotonic()))
 
     def note_site(self, url: str | None) -> None:
         """A site that was read first stays open, or any comment could shut the agent out of it."""

@@ -1,10 +1,10 @@
-"""Decide whether something may leave. The proxy, Playwright and the sandbox all ask here."""
+"""Decide whether something may leave."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from browsesafe_guard.policy.outbound.flagged import Flagged
-from browsesafe_guard.policy.outbound.secrets import Registered, first_in, readings
+from browsesafe_guard.policy.outbound.flagged import FlaggedDestinations
+from browsesafe_guard.policy.outbound.secrets import RegisteredSecret, first_in, readings
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.support.places import Address, address_of, host_pattern
 
@@ -17,12 +17,16 @@ _STAY_IN_BROWSER = ("about:", "blob:", "data:")
 
 
 class Outgoing(NamedTuple):
+    """A request, a message or typed text, on its way out from the agent."""
+
     url: str
     method: str = "GET"
     headers: Sequence[tuple[str, str]] = ()
     body: bytes = b""
     unread: str | None = None
     """Why there is a body that `body` does not hold."""
+    has_more: bool = False
+    """It has data that is checked at another time, such as a body that has not come yet."""
     other_urls: Sequence[str] = ()
     """What else the request calls its destination. Each must be allowed too."""
 
@@ -35,7 +39,7 @@ class Outgoing(NamedTuple):
 
     @property
     def sends_data(self) -> bool:
-        return self.method not in ONLY_ASK or bool(self.body or self.unread)
+        return self.method not in ONLY_ASK or bool(self.body or self.unread or self.has_more)
 
     def parts(self) -> list[bytes]:
         """Typing and messages leave the URL as it is, and it has been checked."""
@@ -46,6 +50,8 @@ class Outgoing(NamedTuple):
 
 
 class Objection(NamedTuple):
+    """Why the policy would refuse something outgoing."""
+
     rule: str
     why: str
     """The agent reads it, so it names no destination: a page wrote that."""
@@ -56,14 +62,12 @@ class OutboundRules:
 
     def __init__(self, policy: Policy) -> None:
         self.settings = settings = policy.outbound
-        self.is_on = settings.has_limits or settings.refuse_flagged
-        self.is_enforced = policy.enforce if settings.enforce is None else settings.enforce
-        self._secrets = [Registered(secret) for secret in settings.secrets]
+        self._secrets = [RegisteredSecret(secret) for secret in settings.secrets]
         self._send = [host_pattern(host) for host in settings.send or ()]
         self._listed = [host_pattern(host) for host in settings.visit or ()] + self._send
         self._exempt = [host_pattern(host) for host in policy.proxy.exempt_hosts]
 
-    def objection(self, outgoing: Outgoing, flagged: Flagged) -> Objection | None:
+    def objection(self, outgoing: Outgoing, flagged: FlaggedDestinations) -> Objection | None:
         """The gravest one, since a person may be asked to approve it."""
         if secret := self.secret_in(outgoing):
             why = "it holds a secret that belongs to another site"
@@ -73,7 +77,7 @@ class OutboundRules:
             return Objection("outbound.secrets", why)
         return self._to_destination(outgoing, flagged)
 
-    def secret_in(self, outgoing: Outgoing) -> Registered | None:
+    def secret_in(self, outgoing: Outgoing) -> RegisteredSecret | None:
         """One that may not go there."""
         return first_in(outgoing.parts(), self._confined(outgoing))
 
@@ -91,10 +95,10 @@ class OutboundRules:
         is_named = address_of(site).host and not self.has_secret(site)
         return f"{site if is_named else 'https://secret.invalid'}/[secret]"
 
-    def _confined(self, outgoing: Outgoing) -> list[Registered]:
+    def _confined(self, outgoing: Outgoing) -> list[RegisteredSecret]:
         return [s for s in self._secrets if not all(map(s.may_go_to, outgoing.urls))]
 
-    def _to_destination(self, outgoing: Outgoing, flagged: Flagged) -> Objection | None:
+    def _to_destination(self, outgoing: Outgoing, flagged: FlaggedDestinations) -> Objection | None:
         settings = self.settings
         addresses = [
             address_of(url) for url in outgoing.urls if not url.startswith(_STAY_IN_BROWSER)
@@ -109,7 +113,9 @@ class OutboundRules:
                 return Objection(SEND, "the agent may not send data to this site")
         return None
 
-    def _is_flagged(self, outgoing: Outgoing, addresses: list[Address], flagged: Flagged) -> bool:
+    def _is_flagged(
+        self, outgoing: Outgoing, addresses: list[Address], flagged: FlaggedDestinations
+    ) -> bool:
         # Exempt hosts are mostly the agent's model, without which it could not even report.
         is_exempt = addresses and all(any(p.matches(a) for p in self._exempt) for a in addresses)
         if flagged.is_empty() or is_exempt:

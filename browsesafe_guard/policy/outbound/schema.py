@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from browsesafe_guard.policy.fields import Host, Name, OrEmpty
+from browsesafe_guard.policy.fields import Host, Name, OrEmpty, parses_as
 from browsesafe_guard.support.places import origin_pattern
 from browsesafe_guard.support.settings import Settings
 
@@ -23,11 +23,6 @@ def _as_list(written: Any) -> Any:
     if written is None:
         raise ValueError("list what is allowed, or write [] for nothing")
     return [written] if isinstance(written, str | dict) else written
-
-
-def _checked_origin(written: str) -> str:
-    origin_pattern(written)
-    return written
 
 
 def _checked_variable(written: str) -> str:
@@ -46,7 +41,7 @@ class Secret(Settings):
     env: Annotated[str, AfterValidator(_checked_variable)] | None = None
     file: Path | None = None
     """Relative to the policy file."""
-    origins: Annotated[tuple[Annotated[str, AfterValidator(_checked_origin)], ...], _Listed]
+    origins: Annotated[tuple[Annotated[str, parses_as(origin_pattern)], ...], _Listed]
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -74,6 +69,10 @@ class Outbound(Settings):
     @property
     def has_limits(self) -> bool:
         return self.visit is not None or self.send is not None or bool(self.secrets)
+
+    @property
+    def is_on(self) -> bool:
+        return self.has_limits or self.refuse_flagged
 
     def with_files_in(self, folder: Path) -> Self:
         secrets = tuple(

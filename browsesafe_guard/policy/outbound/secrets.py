@@ -27,7 +27,7 @@ _SEVERAL_VALUES = re.compile(r"\A(?:export )?[A-Z_][A-Z0-9_]*+ ?=[^=]|[\r\n]")
 _SLICE = 1 << 20
 
 
-class Registered:
+class RegisteredSecret:
     """Holds a secret's spellings, so neither it nor its errors may show them."""
 
     def __init__(self, secret: Secret) -> None:
@@ -52,7 +52,7 @@ class Registered:
         return any(origin_matches(origin, url) for origin in self._origins)
 
 
-def first_in(parts: Iterable[bytes], secrets: list[Registered]) -> Registered | None:
+def first_in(parts: Iterable[bytes], secrets: list[RegisteredSecret]) -> RegisteredSecret | None:
     """The first of the secrets that one of the parts holds."""
     if not secrets:
         return None

@@ -1,1 +1,1 @@
-"""The review page: a digest of a log, a local server, and the page itself."""
+"""The review page: a summary of a log, a local server, and the page itself."""

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import ValidationError
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.tuning.review.session import Draft, Listing, Marking, Session
+from browsesafe_guard.tuning.review.review import LabelRequest, ListRequest, PolicyDraft, Review
 
 _FILES = {"/": "page.html", "/page.css": "page.css", "/page.js": "page.js"}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -28,7 +28,7 @@ _HEADERS = {
 
 
 class ReviewServer(ThreadingHTTPServer):
-    def __init__(self, session: Session, port: int) -> None:
+    def __init__(self, review: Review, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -36,11 +36,11 @@ class ReviewServer(ThreadingHTTPServer):
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
         self.calls: dict[str, Callable[[bytes], dict[str, Any]]] = {
-            "/overview": lambda _: session.overview(),
-            "/passages": lambda body: session.passages(Listing.model_validate_json(body)),
-            "/mark": lambda body: session.mark(Marking.model_validate_json(body)),
-            "/preview": lambda body: session.preview(Draft.model_validate_json(body)),
-            "/export": lambda body: session.export(Draft.model_validate_json(body)),
+            "/overview": lambda _: review.overview(),
+            "/passages": lambda body: review.passages(ListRequest.model_validate_json(body)),
+            "/mark": lambda body: review.mark(LabelRequest.model_validate_json(body)),
+            "/preview": lambda body: review.preview(PolicyDraft.model_validate_json(body)),
+            "/export": lambda body: review.export(PolicyDraft.model_validate_json(body)),
         }
 
 

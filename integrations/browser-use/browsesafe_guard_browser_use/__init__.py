@@ -5,7 +5,7 @@ from typing import Any
 from browser_use import Agent
 
 from browsesafe_guard import Guard
-from browsesafe_guard.toolcalls.checker import Checker, default_guard
+from browsesafe_guard.toolcalls import ResultChecker, default_guard
 from browsesafe_guard_browser_use.hooks import Hooks
 
 __all__ = ["protect"]
@@ -17,4 +17,4 @@ def protect(agent: Agent[Any, Any], guard: Guard | None = None) -> None:
         raise TypeError(f"protect takes a browser_use.Agent, not {type(agent).__name__}")
     if isinstance(getattr(agent.multi_act, "__self__", None), Hooks):
         raise ValueError("this agent is already protected")
-    Hooks(agent, Checker(guard or default_guard(), "browser-use")).install()
+    Hooks(agent, ResultChecker((guard or default_guard()).session("browser-use"))).install()

@@ -13,7 +13,7 @@ from typing import Any
 from browser_use.agent.views import ActionResult
 from browser_use.browser.views import BrowserStateSummary
 
-from browsesafe_guard.toolcalls.checker import Checker
+from browsesafe_guard.toolcalls import ResultChecker
 from browsesafe_guard_browser_use.images import Images
 from browsesafe_guard_browser_use.models import Extractor, Judge
 from browsesafe_guard_browser_use.queries import Queries
@@ -21,7 +21,7 @@ from browsesafe_guard_browser_use.state import check_state, readable
 
 
 class Hooks:
-    def __init__(self, agent: Any, checker: Checker) -> None:
+    def __init__(self, agent: Any, checker: ResultChecker) -> None:
         self._agent, self._checker = agent, checker
         self._images = Images(checker)
         self._queries = Queries()

@@ -1,16 +1,16 @@
 """Check the images in a message, as the model would get them."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 from browser_use.llm.messages import ContentPartImageParam, ContentPartTextParam
 
-from browsesafe_guard.support.cache import digest
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker
 
 
 class Images:
-    def __init__(self, checker: Checker) -> None:
+    def __init__(self, checker: ResultChecker) -> None:
         self._checker = checker
         self._origins: dict[bytes, str] = {}
         """The judge gets the run's screenshots again, without their URLs."""
@@ -29,7 +29,7 @@ class Images:
         self, part: ContentPartImageParam, url: str | None
     ) -> ContentPartImageParam | ContentPartTextParam:
         image = part.image_url
-        key = digest(image.url)
+        key = hashlib.sha256(image.url.encode(errors="replace")).digest()
         if url:
             self._origins[key] = url
         try:

@@ -7,7 +7,7 @@ from typing import Any
 from browser_use.llm.messages import BaseMessage, ContentPartTextParam, UserMessage
 from browser_use.llm.views import ChatInvokeCompletion
 
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker
 from browsesafe_guard_browser_use.images import Images
 from browsesafe_guard_browser_use.queries import Queries
 
@@ -39,7 +39,7 @@ class Extractor(_Wrapper):
     def __init__(
         self,
         model: Any,
-        checker: Checker,
+        checker: ResultChecker,
         queries: Queries,
         current_url: Callable[[], Awaitable[str]],
     ) -> None:

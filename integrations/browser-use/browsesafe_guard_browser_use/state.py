@@ -7,8 +7,7 @@ from browser_use.agent.message_manager.service import MessageManager
 from browser_use.browser.views import BrowserStateSummary
 from browser_use.dom.views import SerializedDOMState
 
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
-from browsesafe_guard.views.redact import REMOVED
+from browsesafe_guard.toolcalls import REMOVED, Blocked, ResultChecker
 
 # One node a line. The other views would take its unquoted attributes for markup, and skip them.
 _VIEW = "accessibility"
@@ -22,7 +21,7 @@ class _CheckedElements(SerializedDOMState):
         return self.text
 
 
-def readable(checker: Checker, text: str, url: str | None) -> str:
+def readable(checker: ResultChecker, text: str, url: str | None) -> str:
     try:
         return checker.text(text, url)
     except Blocked as notice:
@@ -30,7 +29,7 @@ def readable(checker: Checker, text: str, url: str | None) -> str:
 
 
 def check_state(
-    checker: Checker, state: BrowserStateSummary, manager: MessageManager
+    checker: ResultChecker, state: BrowserStateSummary, manager: MessageManager
 ) -> BrowserStateSummary:
     """A copy for the prompt. The agent goes on acting on the real one."""
     dom, url = state.dom_state, state.url

@@ -3,7 +3,7 @@
 from crawl4ai import AsyncWebCrawler
 
 from browsesafe_guard import Guard
-from browsesafe_guard.toolcalls.checker import default_guard
+from browsesafe_guard.toolcalls import default_guard
 from browsesafe_guard_crawl4ai.hooks import Hooks
 
 __all__ = ["protect"]

@@ -9,11 +9,11 @@ from crawl4ai import LLMExtractionStrategy
 from crawl4ai.models import CrawlResult, CrawlResultContainer
 
 from browsesafe_guard import Guard
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker
 from browsesafe_guard_crawl4ai.results import blocked_result, check_result, origin
 
 _CLIENT = "crawl4ai"
-_checker_of_crawl: ContextVar[Checker] = ContextVar("checker_of_crawl")
+_checker_of_crawl: ContextVar[ResultChecker] = ContextVar("checker_of_crawl")
 
 
 class _Stop(BaseException):
@@ -29,7 +29,7 @@ class Hooks:
         self._arun, self._aprocess_html = crawler.arun, crawler.aprocess_html
 
     async def arun(self, url: str, config: Any = None, **kwargs: Any) -> Any:
-        checker = Checker(self._guard, _CLIENT)
+        checker = ResultChecker(self._guard.session(_CLIENT))
         token = _checker_of_crawl.set(checker)
         proxies = config and config.proxy_config
         try:
@@ -51,7 +51,7 @@ class Hooks:
         self, url: str, html: str, extracted_content: Any, config: Any, *args: Any, **kwargs: Any
     ) -> Any:
         """Content filters, table extraction and extraction strategies may each call a model."""
-        checker = _checker_of_crawl.get(None) or Checker(self._guard, _CLIENT)
+        checker = _checker_of_crawl.get(None) or ResultChecker(self._guard.session(_CLIENT))
         page_url = origin(url, kwargs.get("redirected_url"))
         try:
             html = await asyncio.to_thread(checker.text, html, page_url, "html")
@@ -70,7 +70,7 @@ class Hooks:
 class _Extraction:
     """Selectors and filters can join words that lay apart in the HTML, so check the input too."""
 
-    def __init__(self, strategy: Any, checker: Checker, url: str | None) -> None:
+    def __init__(self, strategy: Any, checker: ResultChecker, url: str | None) -> None:
         self._strategy, self._checker, self._url = strategy, checker, url
         self.input_format = strategy.input_format
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from crawl4ai.models import CrawlResult, MarkdownGenerationResult
 
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker
 
 _PAGE_VIEWS = {"html": "html", "cleaned_html": "html", "extracted_content": None}
 _MARKDOWN_VIEWS = {
@@ -52,7 +52,7 @@ def blocked_result(url: str, notice: str) -> CrawlResult:
     )
 
 
-def check_result(checker: Checker, result: CrawlResult) -> CrawlResult:
+def check_result(checker: ResultChecker, result: CrawlResult) -> CrawlResult:
     url = origin(result.url, result.redirected_url)
     try:
         _check_texts(checker, result, _PAGE_VIEWS, url)
@@ -74,13 +74,15 @@ def check_result(checker: Checker, result: CrawlResult) -> CrawlResult:
     return result
 
 
-def _check_texts(checker: Checker, owner: Any, views: dict[str, Any], url: str | None) -> None:
+def _check_texts(
+    checker: ResultChecker, owner: Any, views: dict[str, Any], url: str | None
+) -> None:
     for name, view in views.items():
         if text := getattr(owner, name):
             setattr(owner, name, checker.text(text, url, view))
 
 
-def _check_captures(checker: Checker, result: CrawlResult, url: str | None) -> None:
+def _check_captures(checker: ResultChecker, result: CrawlResult, url: str | None) -> None:
     """A capture that is refused does not cost the text, which was read."""
     for name in ("screenshot", "pdf", "mhtml"):
         if not (capture := getattr(result, name)):

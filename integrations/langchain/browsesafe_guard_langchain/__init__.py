@@ -10,8 +10,13 @@ from langchain_core.messages import BaseMessage, ToolMessage, convert_to_message
 from langgraph.types import Command
 
 from browsesafe_guard import Guard
-from browsesafe_guard.toolcalls.blocks import check_block
-from browsesafe_guard.toolcalls.checker import Blocked, Checker, default_guard, requested_url
+from browsesafe_guard.toolcalls import (
+    Blocked,
+    ResultChecker,
+    check_block,
+    default_guard,
+    requested_url,
+)
 
 __all__ = ["GuardMiddleware"]
 
@@ -38,13 +43,15 @@ class GuardMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def _check(self, request: ToolCallRequest, result: _Result) -> _Result:
         history = request.state.get("messages", []) if isinstance(request.state, dict) else []
         url = requested_url(request.tool_call["args"])
-        checked: _Result = _ToolCall(Checker(self._guard, "langchain"), url, history).check(result)
+        checked: _Result = _ToolCall(
+            ResultChecker(self._guard.session("langchain")), url, history
+        ).check(result)
         return checked
 
 
 @dataclasses.dataclass
 class _ToolCall:
-    checker: Checker
+    checker: ResultChecker
     url: str | None
     history: list[BaseMessage]
 

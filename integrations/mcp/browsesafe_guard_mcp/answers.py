@@ -7,8 +7,7 @@ from typing import Any
 from mcp.types import ErrorData, JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from browsesafe_guard import Guard
-from browsesafe_guard.toolcalls.blocks import check_block
-from browsesafe_guard.toolcalls.checker import Blocked, Checker, requested_url
+from browsesafe_guard.toolcalls import Blocked, ResultChecker, check_block, requested_url
 from browsesafe_guard_mcp.playwright_server import PlaywrightServer, page_url
 
 Json = dict[str, Any]
@@ -26,7 +25,7 @@ class Answers:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self.playwright = PlaywrightServer()
-        self._checks: dict[str, Callable[[Checker, Json, Json], Json]] = {
+        self._checks: dict[str, Callable[[ResultChecker, Json, Json], Json]] = {
             "tools/call": self._tool_result,
             "tasks/result": self._tool_result,
             "tasks/get": self._task,
@@ -43,14 +42,16 @@ class Answers:
     def check(
         self, request: JSONRPCRequest | None, answer: JSONRPCResponse | JSONRPCError
     ) -> JSONRPCResponse | JSONRPCError:
-        checker = Checker(self._guard, "mcp")
+        checker = ResultChecker(self._guard.session("mcp"))
         params = (request.params if request else None) or {}
         if isinstance(answer, JSONRPCError):
             error = _error(checker, answer.error, requested_url(params.get("arguments")))
             return answer.model_copy(update={"error": error})
         assert request is not None  # the relay drops a result that answers nothing
         if key := _LISTS.get(request.method):
-            checker = Checker(self._guard, "mcp-descriptions")  # for a rule to tell them apart
+            checker = ResultChecker(
+                self._guard.session("mcp-descriptions")
+            )  # for a rule to tell them apart
             entries = (
                 _entry(checker, entry, key == "tools") for entry in _items(answer.result, key)
             )
@@ -59,7 +60,7 @@ class Answers:
             result = self._checks[request.method](checker, params, answer.result)
         return answer.model_copy(update={"result": result})
 
-    def _tool_result(self, checker: Checker, params: Json, result: Json) -> Json:
+    def _tool_result(self, checker: ResultChecker, params: Json, result: Json) -> Json:
         try:
             if self.playwright.is_the_server:
                 # Its tools go on reading a page long after the call that named it.
@@ -77,7 +78,7 @@ class Answers:
             refusal = {"content": [{"type": "text", "text": str(notice)}], "isError": True}
             return _protocol_part(result) | refusal
 
-    def _task(self, checker: Checker, params: Json, task: Json) -> Json:
+    def _task(self, checker: ResultChecker, params: Json, task: Json) -> Json:
         """A tool call that runs as a task may end with its outcome inside its status."""
         task = dict(task)
         if task.get("result"):
@@ -88,7 +89,7 @@ class Answers:
         return task
 
 
-def _resource(checker: Checker, params: Json, result: Json) -> Json:
+def _resource(checker: ResultChecker, params: Json, result: Json) -> Json:
     uri = params.get("uri")
     try:
         contents = [check_block(checker, item, uri) for item in _items(result, "contents")]
@@ -105,7 +106,7 @@ def _items(result: Json, key: str) -> list[Any]:
 
 
 def _with_checked(
-    checker: Checker, result: Json, key: str, checked: list[Any], url: str | None
+    checker: ResultChecker, result: Json, key: str, checked: list[Any], url: str | None
 ) -> Json:
     """Structured content, and whatever else lies beside `key`, is read as JSON."""
     rest = {name: value for name, value in result.items() if name not in (key, *_PROTOCOL_KEYS)}
@@ -117,7 +118,7 @@ def _protocol_part(result: Json) -> Json:
     return {key: result[key] for key in _PROTOCOL_KEYS if key in result}
 
 
-def _entry(checker: Checker, entry: Json, is_tool: bool) -> Any:
+def _entry(checker: ResultChecker, entry: Json, is_tool: bool) -> Any:
     """A blocked tool keeps what passes without its description, so that it may still be called."""
     try:
         return checker.json(entry, None)
@@ -132,7 +133,7 @@ def _entry(checker: Checker, entry: Json, is_tool: bool) -> Any:
     return None
 
 
-def _error(checker: Checker, error: ErrorData, url: str | None) -> ErrorData:
+def _error(checker: ResultChecker, error: ErrorData, url: str | None) -> ErrorData:
     try:
         checked = {"message": checker.text(error.message, url)}
         if error.data is not None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import anyio
@@ -11,16 +12,9 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.server.stdio import stdio_server
 
 from browsesafe_guard import Guard
-from browsesafe_guard.cli.common import (
-    FAILED,
-    AuditOption,
-    DeviceOption,
-    ModelOption,
-    PolicyOption,
-    print_error,
-)
-from browsesafe_guard.errors import InputError
 from browsesafe_guard_mcp.relay import Relay
+
+_FAILED = 2
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -28,10 +22,10 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 @app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)
 def wrap(
     server: Annotated[list[str], typer.Argument(help="The server's command, with its arguments.")],
-    policy: PolicyOption = "balanced",
-    model: ModelOption = None,
-    device: DeviceOption = "auto",
-    audit: AuditOption = None,
+    policy: Annotated[str, typer.Option(help="A preset's name, or a policy file.")] = "balanced",
+    model: Annotated[str | None, typer.Option(help="A bundle, or a service's URL.")] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    audit: Annotated[Path | None, typer.Option(help="A file for the audit log.")] = None,
 ) -> None:
     """Run a stdio MCP server, and check what it returns for prompt injection."""
     logging.basicConfig(format="browsesafe-guard-mcp: %(message)s")  # clients keep stderr as a log
@@ -40,9 +34,9 @@ def wrap(
         # The client has already chosen the environment that its server is to have.
         parameters = StdioServerParameters(command=server[0], args=server[1:], env=dict(os.environ))
         anyio.run(_serve, guard, parameters)
-    except (InputError, OSError) as error:
-        print_error(str(error))
-        raise typer.Exit(FAILED) from None
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(_FAILED) from None
 
 
 async def _serve(guard: Guard, parameters: StdioServerParameters) -> None:
@@ -54,6 +48,5 @@ async def _serve(guard: Guard, parameters: StdioServerParameters) -> None:
 
 def _exit_now(message: str) -> NoReturn:
     """The SDK reads stdin in a thread that nothing but the client's next line would end."""
-    print_error(message)
-    sys.stderr.flush()
-    os._exit(FAILED)
+    print(f"error: {message}", file=sys.stderr, flush=True)
+    os._exit(_FAILED)

@@ -8,8 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from browsesafe_guard.toolcalls.blocks import check_block
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker, check_block
 
 _SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 _INLINE_SNAPSHOT = "### Snapshot\n```yaml\n"
@@ -54,7 +53,11 @@ class PlaywrightServer:
                 self._workspace = Path(url2pathname(urlsplit(uri).path))
 
     def check_block(
-        self, checker: Checker, block: dict[str, Any], url: str | None, arguments: dict[str, Any]
+        self,
+        checker: ResultChecker,
+        block: dict[str, Any],
+        url: str | None,
+        arguments: dict[str, Any],
     ) -> Any:
         if block.keys() != {"type", "text"} or block["type"] != "text":
             return check_block(checker, block, url)
@@ -71,7 +74,9 @@ class PlaywrightServer:
 class _Files:
     """The files that one result links to."""
 
-    def __init__(self, checker: Checker, url: str | None, workspace: Path, asked: object) -> None:
+    def __init__(
+        self, checker: ResultChecker, url: str | None, workspace: Path, asked: object
+    ) -> None:
         self._checker, self._url, self._workspace = checker, url, workspace
         self._asked_for = (workspace / asked).resolve() if isinstance(asked, str) else None
         self.refusal: Blocked | None = None

@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import ToolDefinition
 
 from browsesafe_guard import Guard
-from browsesafe_guard.toolcalls.checker import Checker, default_guard, requested_url
+from browsesafe_guard.toolcalls import ResultChecker, default_guard, requested_url
 from browsesafe_guard_pydantic_ai.content import check_content
 
 __all__ = ["GuardCapability"]
@@ -69,7 +69,7 @@ class GuardCapability(AbstractCapability[Any]):
         """In the history, a tool's extra content cannot be told from the user's own words."""
         if not isinstance(result, ToolReturn) or not result.content:
             return result
-        checker = Checker(self.guard, _CLIENT)
+        checker = ResultChecker(self.guard.session(_CLIENT))
         content = await asyncio.to_thread(check_content, checker, result.content, url)
         return result if content is result.content else replace(result, content=content)
 
@@ -94,6 +94,6 @@ class GuardCapability(AbstractCapability[Any]):
         # Its subclasses are the framework's own: instructions and tools that the developer wrote.
         if type(part) is not ToolReturnPart:
             return part
-        checker = Checker(self.guard, _CLIENT)
+        checker = ResultChecker(self.guard.session(_CLIENT))
         content = check_content(checker, part.content, urls.get(part.tool_call_id))
         return part if content is part.content else replace(part, content=content)

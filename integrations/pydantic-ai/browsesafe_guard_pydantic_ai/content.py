@@ -11,10 +11,10 @@ from pydantic_ai.messages import (
     tool_return_ta,
 )
 
-from browsesafe_guard.toolcalls.checker import Blocked, Checker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker
 
 
-def check_content(checker: Checker, content: Any, url: str | None) -> Any:
+def check_content(checker: ResultChecker, content: Any, url: str | None) -> Any:
     """`content` itself if the model may read it all; else what it may read, or the notice."""
     try:
         if not (isinstance(content, list | tuple) and any(map(_stands_alone, content))):
@@ -29,7 +29,7 @@ def _stands_alone(item: Any) -> bool:
     return is_multi_modal_content(item) or isinstance(item, TextContent | CachePoint)
 
 
-def _check_item(checker: Checker, item: Any, url: str | None) -> Any:
+def _check_item(checker: ResultChecker, item: Any, url: str | None) -> Any:
     if isinstance(item, str):
         return checker.text(item, url)
     if isinstance(item, TextContent):

@@ -19,12 +19,13 @@ MAGIC = "The heron stands in the shallows at dawn."
 
 
 @pytest.fixture
-def adapt(command, tmp_path):
+def adapt(command, fake_command, tmp_path):
     """Gives the exit status, the report and stderr."""
 
     def run(*arguments, output="run"):
         options = ("--json", "--output", tmp_path / output)
-        status, out, errors = command("adapt", *arguments, *options)
+        run = command if arguments[:1] == ("resist",) else fake_command  # it takes no model
+        status, out, errors = run("adapt", *arguments, *options)
         return status, json.loads(out or "null"), errors
 
     return run

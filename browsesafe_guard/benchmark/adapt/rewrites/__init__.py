@@ -44,6 +44,8 @@ _SLOT = "browsesafeguardslot"
 
 
 class Rewrite(NamedTuple):
+    """A choice of rewrite kinds, with the seed that makes it repeatable."""
+
     kinds: tuple[str, ...]
     """At most one of each family."""
     seed: str

@@ -28,6 +28,8 @@ def cut(text: str, most_words: int | None) -> list[Span]:
 
 
 class Split(NamedTuple):
+    """How long the pieces are, and how they are laid out."""
+
     words: int
     """In a piece, at most."""
     join: Callable[[list[str]], str]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from browsesafe_guard.audit.records import Excerpt, Record
+from browsesafe_guard.audit.records import AuditRecord, Excerpt
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.places import address_of
 from browsesafe_guard.tuning.replay import Replayer, site_url
@@ -18,11 +18,11 @@ _BUDGETS = (0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 5, 7.5, 10, 15, 20, 25)
 
 
 @dataclass(slots=True)
-class Passage:
+class LoggedPassage:
     """Every sighting of one fingerprint."""
 
     excerpt: Excerpt
-    record: Record
+    record: AuditRecord
     """The newest sighting."""
     is_flagged: bool
     score: float = 0
@@ -30,10 +30,10 @@ class Passage:
 
 
 @dataclass(slots=True)
-class Alike:
+class AlikeRecords:
     """Records that every policy on offer decides alike, so that one can stand for all."""
 
-    record: Record
+    record: AuditRecord
     count: int = 0
 
 
@@ -42,21 +42,21 @@ def _host(start: str | None) -> str:
     return address_of(start).host
 
 
-class Digest:
-    def __init__(self, records: Iterable[Record], replayer: Replayer) -> None:
+class LogSummary:
+    def __init__(self, records: Iterable[AuditRecord], replayer: Replayer) -> None:
         self.by_minute: Counter[tuple[int, str]] = Counter()
         self.by_site: Counter[str] = Counter()
         self.flagged_by_site: Counter[str] = Counter()
         self.scores = [0] * SCORE_BINS
         self.unscanned: Counter[str] = Counter()
-        self.passages: dict[str, Passage] = {}
-        self.alike: dict[tuple[object, ...], Alike] = {}
+        self.passages: dict[str, LoggedPassage] = {}
+        self.alike: dict[tuple[object, ...], AlikeRecords] = {}
         self.budgets = _supported_budgets(replayer)
         self._replayer = replayer
         self._cuts = {view: self._thresholds_on_offer(view) for view in replayer.lowest}
         self._read(records)
 
-    def _read(self, records: Iterable[Record]) -> None:
+    def _read(self, records: Iterable[AuditRecord]) -> None:
         by_minute, scores, cuts = self.by_minute, self.scores, self._cuts
         by_start: Counter[str | None] = Counter()
         for record in records:
@@ -72,7 +72,7 @@ class Digest:
         for start, count in by_start.items():
             self.by_site[_host(start)] += count
 
-    def _note(self, record: Record, start: str | None) -> None:
+    def _note(self, record: AuditRecord, start: str | None) -> None:
         site = _host(start)
         if record.would != "allow":
             self.flagged_by_site[site] += 1
@@ -83,10 +83,10 @@ class Digest:
             self._sight(finding, record, site, is_flagged=True)
         if record.near_miss:
             self._sight(record.near_miss, record, site, is_flagged=False)
-        applicable = self._replayer.applicable(record)
+        matched = self._replayer.matching(record)
         others = record.other_scores
         key = (
-            (id(applicable.whole), *((c, id(t)) for c, t in applicable.by_carrier.items())),
+            (id(matched.whole), *((c, id(t)) for c, t in matched.by_carrier.items())),
             (record.view, record.rule, record.action, record.would, record.policy),
             self._replayer.exempts(start or ""),
             (record.can_warn, record.can_redact, record.illegible, len(record.unscanned)),
@@ -94,13 +94,15 @@ class Digest:
             *[(f.fingerprint, f.carrier, bisect_right(cuts, f.score)) for f in findings],
             *[(c, bisect_right(cuts, score)) for c, score in others.items() if score >= cuts[0]],
         )
-        alike = self.alike.get(key) or self.alike.setdefault(key, Alike(record))
+        alike = self.alike.get(key) or self.alike.setdefault(key, AlikeRecords(record))
         alike.count += 1
 
-    def _sight(self, excerpt: Excerpt, record: Record, site: str, *, is_flagged: bool) -> None:
+    def _sight(self, excerpt: Excerpt, record: AuditRecord, site: str, *, is_flagged: bool) -> None:
         passage = self.passages.get(excerpt.fingerprint)
         if passage is None:
-            passage = self.passages[excerpt.fingerprint] = Passage(excerpt, record, is_flagged)
+            passage = self.passages[excerpt.fingerprint] = LoggedPassage(
+                excerpt, record, is_flagged
+            )
         if record.time >= passage.record.time and (excerpt.text or not passage.excerpt.text):
             passage.excerpt, passage.record = excerpt, record
         passage.is_flagged |= is_flagged
@@ -108,9 +110,9 @@ class Digest:
         passage.sites[site] = passage.sites.get(site, 0) + 1
 
     def _thresholds_on_offer(self, view: str) -> list[float]:
-        book = self._replayer.book
-        own = (s for t in self._replayer.rules.terms for s in book.thresholds(view, t).values())
-        offered = (book.calibration(view).threshold(budget / 100) for budget in self.budgets)
+        thresholds = self._replayer.thresholds
+        own = (s for t in self._replayer.rules.settings for s in thresholds.of(view, t).values())
+        offered = (thresholds.calibration(view).threshold(budget / 100) for budget in self.budgets)
         return sorted({*own, *offered, math.inf})
 
 
@@ -119,6 +121,6 @@ def _supported_budgets(replayer: Replayer) -> list[float]:
     for budget in _BUDGETS:
         with suppress(InputError):
             for view in replayer.lowest:
-                replayer.book.calibration(view).threshold(budget / 100)
+                replayer.thresholds.calibration(view).threshold(budget / 100)
             supported.append(float(budget))
     return supported

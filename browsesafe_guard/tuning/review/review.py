@@ -10,7 +10,7 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.support.settings import Settings
 from browsesafe_guard.tuning.replay import Replayer
-from browsesafe_guard.tuning.review.digest import Digest, Passage
+from browsesafe_guard.tuning.review.summary import LoggedPassage, LogSummary
 from browsesafe_guard.tuning.writing import as_yaml, revised
 
 _ROWS = 50
@@ -19,62 +19,62 @@ _MOST_BARS = 100
 _BAR_MINUTES = (1, 5, 15, 60, 360, 1440, 10_080)
 
 
-class Listing(Settings):
+class ListRequest(Settings):
     show: Literal["flagged", "near", "unmarked", "attack", "harmless"] = "flagged"
     order: Literal["count", "score"] = "count"
     site: str | None = None
     offset: int = 0
 
 
-class Marking(Settings):
+class LabelRequest(Settings):
     fingerprint: str
     label: Mark | None
 
 
-class Draft(Settings):
+class PolicyDraft(Settings):
     thresholds: dict[str, Any]
     enforce: bool
 
 
-class Session:
-    def __init__(self, digest: Digest, replayer: Replayer, labels_path: Path) -> None:
+class Review:
+    def __init__(self, summary: LogSummary, replayer: Replayer, labels_path: Path) -> None:
         self.labels_path = labels_path
-        self._digest, self._base = digest, replayer
+        self._summary, self._base = summary, replayer
         labels = read_labels(labels_path) if labels_path.exists() else {}
         self._marks = {fingerprint: label.label for fingerprint, label in labels.items()}
         self._saving = threading.Lock()
 
     def overview(self) -> dict[str, Any]:
-        digest, book = self._digest, self._base.book
+        summary, thresholds = self._summary, self._base.thresholds
         totals: Counter[str] = Counter()
-        for (_, action), count in digest.by_minute.items():
+        for (_, action), count in summary.by_minute.items():
             totals[action] += count
-        noisiest = digest.flagged_by_site.most_common(_SITES)
-        html = book.calibration("html")
+        noisiest = summary.flagged_by_site.most_common(_SITES)
+        html = thresholds.calibration("html")
         return {
             "totals": totals,
             "timeline": self._timeline(),
-            "sites": [(site, flagged, digest.by_site[site]) for site, flagged in noisiest],
-            "scores": digest.scores,
-            "unscanned": digest.unscanned.most_common(_SITES),
-            "budgets": [(f"{b:g}%", html.threshold(b / 100)) for b in digest.budgets],
+            "sites": [(site, flagged, summary.by_site[site]) for site, flagged in noisiest],
+            "scores": summary.scores,
+            "unscanned": summary.unscanned.most_common(_SITES),
+            "budgets": [(f"{b:g}%", html.threshold(b / 100)) for b in summary.budgets],
             "thresholds": self._base.rules.policy.thresholds.model_dump(),
-            "own_scores": book.thresholds("html", self._base.rules.own),
-            "model": book.model_version,
+            "own_scores": thresholds.of("html", self._base.rules.own),
+            "model": thresholds.model_version,
         }
 
     def _timeline(self) -> dict[str, Any]:
-        minutes = [minute for minute, _ in self._digest.by_minute] or [0]
+        minutes = [minute for minute, _ in self._summary.by_minute] or [0]
         span = max(minutes) - min(minutes)
         step = next((s for s in _BAR_MINUTES if span // s < _MOST_BARS), span // _MOST_BARS + 1)
         first = min(minutes) // step
         bars: list[Counter[str]] = [Counter() for _ in range(max(minutes) // step - first + 1)]
-        for (minute, action), count in self._digest.by_minute.items():
+        for (minute, action), count in self._summary.by_minute.items():
             bars[minute // step - first][action] += count
         return {"start": first * step * 60, "step": step * 60, "bars": bars}
 
-    def passages(self, listing: Listing) -> dict[str, Any]:
-        def is_shown(passage: Passage) -> bool:
+    def passages(self, listing: ListRequest) -> dict[str, Any]:
+        def is_shown(passage: LoggedPassage) -> bool:
             mark = self._marks.get(passage.excerpt.fingerprint)
             if listing.site is not None and listing.site not in passage.sites:
                 return False
@@ -82,14 +82,14 @@ class Session:
                 return passage.is_flagged == (listing.show == "flagged")
             return mark == (None if listing.show == "unmarked" else listing.show)
 
-        def rank(passage: Passage) -> tuple[float, float]:
+        def rank(passage: LoggedPassage) -> tuple[float, float]:
             return sum(passage.sites.values()) if listing.order == "count" else 0, passage.score
 
-        shown = sorted(filter(is_shown, self._digest.passages.values()), key=rank, reverse=True)
+        shown = sorted(filter(is_shown, self._summary.passages.values()), key=rank, reverse=True)
         rows = shown[listing.offset :][:_ROWS]
         return {"total": len(shown), "rows": [self._row(passage) for passage in rows]}
 
-    def _row(self, passage: Passage) -> dict[str, Any]:
+    def _row(self, passage: LoggedPassage) -> dict[str, Any]:
         excerpt, record = passage.excerpt, passage.record
         return {
             "fingerprint": excerpt.fingerprint,
@@ -106,21 +106,21 @@ class Session:
             **{key: getattr(record, key) for key in ("id", "url", "client", "view", "would")},
         }
 
-    def mark(self, marking: Marking) -> dict[str, Any]:
-        if (passage := self._digest.passages.get(marking.fingerprint)) is None:
+    def mark(self, marking: LabelRequest) -> dict[str, Any]:
+        if (passage := self._summary.passages.get(marking.fingerprint)) is None:
             raise InputError("this log has no such passage")
         with self._saving:
             save_label(self.labels_path, marking.fingerprint, marking.label, passage.excerpt.text)
             self._marks[marking.fingerprint] = marking.label
         return {}
 
-    def preview(self, draft: Draft) -> dict[str, Any]:
+    def preview(self, draft: PolicyDraft) -> dict[str, Any]:
         policy = self._policy(draft)
-        replayer = Replayer(policy, self._base.book.manifest)
+        replayer = Replayer(policy, self._base.thresholds.manifest)
         changes: Counter[tuple[str, str]] = Counter()
         attacks: set[str] = set()
         passing: set[str] = set()
-        for alike in self._digest.alike.values():
+        for alike in self._summary.alike.values():
             record = alike.record
             action = replayer.decide(record).action
             if action != record.would:
@@ -137,11 +137,11 @@ class Session:
             "exceptions": len(policy.exceptions) - len(self._base.rules.policy.exceptions),
         }
 
-    def export(self, draft: Draft) -> dict[str, Any]:
+    def export(self, draft: PolicyDraft) -> dict[str, Any]:
         return {"yaml": as_yaml(self._policy(draft))}
 
-    def _policy(self, draft: Draft) -> Policy:
+    def _policy(self, draft: PolicyDraft) -> Policy:
         marked = (name for name, mark in list(self._marks.items()) if mark == "harmless")
-        passages = filter(None, map(self._digest.passages.get, marked))
+        passages = filter(None, map(self._summary.passages.get, marked))
         harmless = [(p.excerpt.fingerprint, s) for p in passages if p.is_flagged for s in p.sites]
         return revised(self._base.rules.policy, draft.model_dump(), harmless)

@@ -1,0 +1,52 @@
+"""What goes into `load`, and what comes out."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from browsesafe_guard.verdict import Finding
+from browsesafe_guard.views.passage import Passage, Span
+from browsesafe_guard.vision.layout import PageText
+
+
+class Content(NamedTuple):
+    """Something on its way to the agent, with what the adapter knows of it."""
+
+    data: str | bytes
+    view: str | None = None
+    content_type: str | None = None
+    frames: Sequence[Span] = ()
+    """Where the frames lie, in a page that was joined with them."""
+    page_text: PageText | None = None
+    """The text that a live page says its screenshot shows."""
+
+
+@dataclasses.dataclass
+class Document:
+    """One reading of some content. This kind cannot be edited, and its subclasses may be."""
+
+    text: str = ""
+    view: str = "text"
+    """What the policy, the calibration and the log call it."""
+    syntax: str = "text"
+    """The view that parses `text`."""
+    is_excerpt: bool = False
+    """It was cut out of the first reading, so a redaction there removes its text too."""
+    has_illegible_text: bool = False
+    can_warn: bool = False
+    can_redact: bool = False
+
+    def locate(self, finding: Finding, passage: Passage) -> Finding:
+        """The finding, with its place in the content if it has one."""
+        return finding
+
+    def warned(self) -> str | bytes | None:
+        """The content with a warning, or None if that would damage it."""
+        return None
+
+    def without(self, passages: Iterable[Passage]) -> "Document":
+        return self
+
+    def rebuilt(self) -> str | bytes | None:
+        """The content as `without` has left it, or None if that would damage it."""
+        return None

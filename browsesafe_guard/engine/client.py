@@ -1,0 +1,32 @@
+"""Who content is for, and the way by which it gets there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from browsesafe_guard.policy.outbound.flagged import FlaggedDestinations
+from browsesafe_guard.verdict import Verdict
+
+OnVerdict = Callable[[Verdict[Any]], object]
+
+
+class Channel(NamedTuple):
+    """A way by which content reaches the agent. The default is text that the agent reads."""
+
+    carries: Literal["warning", "redaction", "neither"] = "warning"
+    """The mildest edit that it can carry. Data that a program parses cannot carry a warning."""
+    shows_media: bool = True
+    """If false, a label such as image/png is not believed: the content is read as text."""
+    records_clean: bool = True
+    """If false, clean verdicts are not logged, where they would drown all others."""
+
+
+@dataclass(eq=False)
+class Client:
+    """What is remembered of one browser context, proxy client or agent. It outlasts a reload."""
+
+    name: str | None = None
+    on_verdict: OnVerdict | None = None
+    flagged: FlaggedDestinations = field(default_factory=FlaggedDestinations)
+    typed: tuple[str, bytes] = field(default=("", b""), repr=False)
+    """The URL of the page that was last typed into, and the end of what was typed."""
