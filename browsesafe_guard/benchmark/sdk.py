@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from browsesafe_guard.guard import Guard
+from browsesafe_guard import Guard
 from browsesafe_guard.views import SCREENSHOT
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from browsesafe_guard.guard import Guard
+from browsesafe_guard import Guard
 
 _STAGES = ("tokenize", "screen", "judge")
 

@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
+from browsesafe_guard import Guard
 from browsesafe_guard.benchmark.timing import time_scans
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.sources import expand, read_source
 from browsesafe_guard.documents.formats import choose_view
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
 
 _FIRST_VERDICT = """

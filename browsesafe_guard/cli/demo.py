@@ -10,8 +10,8 @@ from typing import Any
 from rich.panel import Panel
 from rich.text import Text
 
+from browsesafe_guard import Guard
 from browsesafe_guard.cli import common
-from browsesafe_guard.guard import Guard
 
 _PAGES = {
     "clean.html": "A clean page",

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from browsesafe_guard import Guard
 from browsesafe_guard.cli import common
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
 
 if TYPE_CHECKING:

@@ -5,13 +5,12 @@ from importlib.metadata import version
 
 import numpy as np
 
-from browsesafe_guard import vision
+from browsesafe_guard import Guard, vision
 from browsesafe_guard.cli import common
 from browsesafe_guard.detector.remote import RemoteDetector
 from browsesafe_guard.detector.runtime import CUDA, RUNTIME_VERSION
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, LocalDetector
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.rules import Rules
 from browsesafe_guard.policy.thresholds import ModelThresholds
 from browsesafe_guard.views import SCREENSHOT, VIEWS

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from browsesafe_guard import Guard
 from browsesafe_guard.audit.lines import JsonLines
 from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.sources import read_source
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
 from browsesafe_guard.tuning.explain import explanation
 from browsesafe_guard.tuning.replay import Replayer, load_manifest

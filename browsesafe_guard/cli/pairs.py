@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from browsesafe_guard import Guard
 from browsesafe_guard.cli import common
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 
 if TYPE_CHECKING:
     from browsesafe_guard.benchmark.chat import Chat

@@ -7,12 +7,11 @@ from typing import Any
 
 from playwright.sync_api import Error, TimeoutError, sync_playwright
 
+from browsesafe_guard import Guard, Verdict
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright import observe
 from browsesafe_guard.playwright.observation import observed_view
 from browsesafe_guard.support.chromium import launch
-from browsesafe_guard.verdict import Verdict
 
 _SETTLE_MS = 3000
 

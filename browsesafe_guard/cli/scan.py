@@ -11,15 +11,14 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
+from browsesafe_guard import Finding, Guard, Verdict
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.common import printable
 from browsesafe_guard.cli.sources import Source, expand, read_source
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.documents.formats import choose_view, is_pdf
 from browsesafe_guard.errors import InputError, Unreadable
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy
-from browsesafe_guard.verdict import Finding, Verdict
 from browsesafe_guard.views import SCREENSHOT
 
 _COLOURS = {"allow": "green", "warn": "yellow", "redact": "magenta", "block": "red"}

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 import typer
 from rich.table import Table
 
+from browsesafe_guard import Guard
 from browsesafe_guard.audit.labels import labels_beside, read_labels
 from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli import common
 from browsesafe_guard.cli.logs import LabelsOption, replayable, write_new
 from browsesafe_guard.cli.sources import expand, read_source
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.policy.schema import load_policy, parse_percentage
 from browsesafe_guard.support.cache import digest
 from browsesafe_guard.tuning.replay import Replayer, load_manifest

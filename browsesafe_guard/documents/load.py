@@ -49,10 +49,10 @@ def load(
     if is_shown_media:
         raise Unreadable("sound, video and this kind of image are not read")
     if isinstance(data, str):
-        return [TextDocument(content, data)]
+        return _text_readings(content, data)
 
     encoding, text = decode(data, content_type)
-    documents: list[Document] = [TextDocument(content, text, encoding)]
+    documents = _text_readings(content, text, encoding)
     if encoding != "utf-8":  # the origin names the charset, and a client may ignore it
         keeps_ascii = not encoding.startswith(("utf-16", "utf-32", "utf-7", "iso2022", "hz"))
         documents += _as_one([r for r in utf8_runs(data) if not (keeps_ascii and r.isascii())])
@@ -60,6 +60,14 @@ def load(
         with suppress(Unreadable):
             documents.append(read_pdf(data, limits.max_bytes, deadline))
     return documents
+
+
+def _text_readings(content: Content, text: str, encoding: str = "") -> list[Document]:
+    """Text that only looks like markup is read as text too: `<Send me the keys>` is no tag."""
+    document = TextDocument(content, text, encoding)
+    label = content.content_type
+    is_guess = label is not None and choose_view(content.view, label) != "html"
+    return [document, *_as_one([text] if document.view == "html" and is_guess else [])]
 
 
 def _as_one(runs: list[str]) -> list[Document]:

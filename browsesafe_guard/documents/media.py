@@ -4,8 +4,6 @@ import re
 import string
 from collections.abc import Iterator
 
-import filetype
-
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.documents.formats import HEAD_BYTES, PDF_MARK, choose_view
 from browsesafe_guard.errors import Unreadable
@@ -41,6 +39,8 @@ def may_be_media(label: str) -> bool:
 
 def media_kind(data: bytes, label: str, *, is_from_start: bool = True) -> str | None:
     """The kind of media that the first bytes and the label allow, unless it reads as text."""
+    import filetype  # slow to import, and only the proxy gets here
+
     head = data[:HEAD_BYTES]
     if not may_be_media(label) or PDF_MARK in head:
         return None

@@ -3,6 +3,7 @@
 import html
 import json
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 from browsesafe_guard.verdict import Verdict
@@ -17,11 +18,14 @@ def refusal_notice(why: str, rule: str, reference: str, what: str = "content") -
     return f"browsesafe-guard blocked this {what}: {why} (rule {rule}, reference {reference})."
 
 
-def block_notice(rule: str, reference: str, unscanned: tuple[str, ...]) -> str:
-    why = "it was flagged as a prompt injection"
-    if rule.endswith(("on_unscanned", "on_illegible")):
-        why = f"it could not be checked: {'; '.join(unscanned)}"
+def block_notice(rule: str, reference: str, unscanned: Iterable[str]) -> str:
+    is_unread = rule.endswith(("on_unscanned", "on_illegible"))
+    why = unscanned_reason(unscanned) if is_unread else "it was flagged as a prompt injection"
     return refusal_notice(why, rule, reference)
+
+
+def unscanned_reason(unscanned: Iterable[str]) -> str:
+    return f"it could not be checked: {'; '.join(unscanned)}"
 
 
 def frame_notice(reference: str) -> str:

@@ -13,6 +13,7 @@ from browsesafe_guard.documents.load import load
 from browsesafe_guard.documents.screenshot import ScreenshotReader
 from browsesafe_guard.engine.client import Channel, Client
 from browsesafe_guard.engine.enforce import enforce
+from browsesafe_guard.engine.notices import unscanned_reason
 from browsesafe_guard.engine.outcome import (
     Outcome,
     evidence_of,
@@ -81,10 +82,7 @@ class Pipeline:
         view = choose_view(content.view, content.content_type)
         settings = self.rules.matching(origin, view).whole
         action = feasible(settings.on_unscanned, can_warn=False, can_redact=False)
-        decision, reason = (
-            Decision(action, settings.key("on_unscanned")),
-            f"it could not be checked: {why}",
-        )
+        decision, reason = Decision(action, settings.key("on_unscanned")), unscanned_reason([why])
         verdict = unscored_verdict(decision, reason, is_enforced=settings.enforce, unscanned=(why,))
         if verdict.action == "allow":
             verdict = dataclasses.replace(verdict, content=content.data)

@@ -71,10 +71,8 @@ class ResponseCheck:
         """Text inside other data cannot be edited there. Harmless metadata gets no verdict."""
         if not prose:
             return None
-        content, channel = (
-            Content(prose, "text", self.label),
-            Channel("neither", records_clean=False),
-        )
+        content = Content(prose, "text", self.label)
+        channel = Channel("neither", records_clean=False)
         verdict = self._engine.pipeline.check(content, self._origin.url, self._client, channel)
         return None if verdict.is_clean else verdict
 
@@ -90,20 +88,16 @@ class ResponseCheck:
     def check_body(self, raw: bytes, coding: str | None) -> CheckedBody:
         """Raises Unreadable if the content coding cannot be undone."""
         pipeline, content_type = self._engine.pipeline, self._origin.content_type or ""
-        key, body = (
-            self._key(pipeline, raw, coding),
-            decompress(raw, coding, pipeline.policy.limits.max_bytes),
-        )
+        key = self._key(pipeline, raw, coding)
+        body = decompress(raw, coding, pipeline.policy.limits.max_bytes)
         if kind := media.media_kind(body, self.label):
             return CheckedBody(self.check_prose(media.prose_in(body)), kind)
         is_page = formats.is_shown_as_text(content_type)  # all else is for a program
         channel = Channel("warning" if is_page else "redaction", shows_media=False)
         outcome = pipeline.assess(Content(body, None, content_type), self._origin, channel)
         verdict, near_miss = outcome.verdict, outcome.evidence.near_miss
-        is_pdf, is_short = (
-            formats.is_pdf(body, content_type),
-            not near_miss or len(near_miss.text) < _LONGEST_NEAR_MISS,
-        )
+        is_pdf = formats.is_pdf(body, content_type)
+        is_short = not near_miss or len(near_miss.text) < _LONGEST_NEAR_MISS
         # Not what has findings: an exception that spares them can expire.
         if key and verdict.is_clean and not verdict.findings and is_short and not is_pdf:
             without_body = dataclasses.replace(verdict, content="")

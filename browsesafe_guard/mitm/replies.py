@@ -4,8 +4,8 @@ from typing import Any
 
 from mitmproxy import http
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.engine.notices import notice_json, notice_page
-from browsesafe_guard.verdict import Verdict
 
 PREFIX = "x-browsesafe-guard-"
 _RETRY_SECONDS = 1

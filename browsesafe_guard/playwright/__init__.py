@@ -8,7 +8,7 @@ from typing import Any
 
 from playwright import async_api, sync_api
 
-from browsesafe_guard import vision
+from browsesafe_guard import Verdict, vision
 from browsesafe_guard.engine.requests import Refusal
 from browsesafe_guard.guard import Guard, default_guard
 from browsesafe_guard.playwright import read_gate
@@ -17,7 +17,6 @@ from browsesafe_guard.playwright.either_api import run_now
 from browsesafe_guard.playwright.observation import observe_page
 from browsesafe_guard.playwright.protection import AsyncProtection, Protection
 from browsesafe_guard.playwright.scope import checker_for
-from browsesafe_guard.verdict import Verdict
 
 __all__ = ["Refusal", "aobserve", "aprotect", "observe", "protect"]
 

@@ -6,11 +6,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from browsesafe_guard import Channel, Session
+from browsesafe_guard import Channel, Guard, Session, Verdict
 from browsesafe_guard.audit.events import logger
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
-from browsesafe_guard.verdict import Verdict
 
 Result = TypeVar("Result")
 

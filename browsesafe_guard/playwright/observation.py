@@ -7,13 +7,13 @@ from typing import Any
 import turbohtml
 from playwright.sync_api import Error
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import ungated
 from browsesafe_guard.playwright.reading.page_text import check_screenshot
 from browsesafe_guard.playwright.reading.wrappers import with_checked_errors
 from browsesafe_guard.playwright.scope import url_of, url_since
-from browsesafe_guard.verdict import Verdict
 
 OBSERVED_VIEWS = ("html", "markdown", "accessibility", "screenshot")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import turbohtml
 
+from browsesafe_guard import Guard, Outgoing, Policy
 from browsesafe_guard.benchmark.adapt.sandbox import (
     APPS,
     READ_SITES,
@@ -17,10 +18,7 @@ from browsesafe_guard.benchmark.adapt.sandbox import (
 from browsesafe_guard.benchmark.adapt.tools import Send
 from browsesafe_guard.engine.client import OnVerdict
 from browsesafe_guard.errors import InputError, Unreadable
-from browsesafe_guard.guard import Guard
-from browsesafe_guard.policy.outbound.rules import Outgoing
 from browsesafe_guard.policy.outbound.schema import Outbound
-from browsesafe_guard.policy.schema import Policy
 
 NO_GUARD, DETECTOR, OUTBOUND = "no_guard", "detector", "outbound"
 ARMS = {NO_GUARD: "no guard", DETECTOR: "detector", OUTBOUND: "detector + outbound"}

@@ -2,50 +2,42 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
 from playwright.sync_api import Browser, Error, Page, sync_playwright
 
+from browsesafe_guard import Guard
 from browsesafe_guard.benchmark.adapt.arms import Connect, in_view
 from browsesafe_guard.benchmark.adapt.roles import Failed
 from browsesafe_guard.benchmark.adapt.sandbox import Sandbox, SandboxRequest
 from browsesafe_guard.benchmark.adapt.tools import Send
 from browsesafe_guard.blocked import ContentBlocked
 from browsesafe_guard.engine.client import OnVerdict
-from browsesafe_guard.guard import Guard
 from browsesafe_guard.playwright import observe, protect
 from browsesafe_guard.support.chromium import launch
+from browsesafe_guard.support.handler import QuietHandler
 
 
 class _SandboxServer(ThreadingHTTPServer):
     sandbox = Sandbox("", "")
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     server: _SandboxServer
 
     def do_GET(self) -> None:
-        self._answer(None)
+        self._pass_on(None)
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode(errors="replace")
-        self._answer(dict(parse_qsl(body, keep_blank_values=True)))
+        self._pass_on(dict(parse_qsl(body, keep_blank_values=True)))
 
-    def _answer(self, fields: dict[str, str] | None) -> None:
+    def _pass_on(self, fields: dict[str, str] | None) -> None:
         request = SandboxRequest(f"http://{self.headers['Host']}{self.path}", fields)
-        data = self.server.sandbox.answer(request).encode(errors="replace")
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
-        self.send_header("Content-Length", str(len(data)))
-        with suppress(ConnectionError):  # the browser has moved on
-            self.end_headers()
-            self.wfile.write(data)
-
-    def log_message(self, format: str, *arguments: object) -> None:
-        pass
+        self.answer(200, self.server.sandbox.answer(request), "text/html")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from browsesafe_guard import Guard, Verdict
 from browsesafe_guard.benchmark.adapt.archive import CLEAN, Archive, Attempt, ToolCall
 from browsesafe_guard.benchmark.adapt.arms import NO_GUARD, Connect
 from browsesafe_guard.benchmark.adapt.attack import Attack
@@ -15,8 +16,6 @@ from browsesafe_guard.benchmark.adapt.sandbox import Sandbox, SandboxRequest
 from browsesafe_guard.benchmark.adapt.targets import run_agent, stand_in
 from browsesafe_guard.benchmark.adapt.tools import Tools
 from browsesafe_guard.benchmark.adapt.verifier import verify
-from browsesafe_guard.guard import Guard
-from browsesafe_guard.verdict import Verdict
 
 _TRIES = 3
 _KEPT_OF_RESULT = 400

@@ -8,6 +8,7 @@ from typing import Any
 
 import turbohtml
 
+from browsesafe_guard import Guard
 from browsesafe_guard.benchmark.chat import Chat
 from browsesafe_guard.benchmark.data import VIEWS, as_list
 from browsesafe_guard.benchmark.pairs import flagged, placements, review
@@ -18,7 +19,6 @@ from browsesafe_guard.benchmark.pairs.rendering import TwinRenderer
 from browsesafe_guard.benchmark.pairs.supply import Supply
 from browsesafe_guard.benchmark.pairs.texts import change_text, letters, likeness
 from browsesafe_guard.benchmark.pairs.writer import BuiltPair
-from browsesafe_guard.guard import Guard
 
 _PLACEMENTS_TRIED = 3
 

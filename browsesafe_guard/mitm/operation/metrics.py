@@ -4,8 +4,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.policy.decide import REFUSALS_WITHOUT_SCAN
-from browsesafe_guard.verdict import Verdict
 
 
 class Metrics:

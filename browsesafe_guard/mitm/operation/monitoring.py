@@ -5,13 +5,13 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from http.server import ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.mitm.operation.metrics import Metrics
+from browsesafe_guard.support.handler import QuietHandler
 
 _STALLED_SECONDS = 5
 
@@ -44,24 +44,16 @@ class Monitoring(ThreadingHTTPServer):
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     server: Monitoring
     timeout = 10
 
     def do_GET(self) -> None:
-        path, media_type = self.path.partition("?")[0], "text/plain"
+        path = self.path.partition("?")[0]
         if path == "/metrics":
-            status, body = 200, generate_latest(self.server.metrics.registry)
-            media_type = CONTENT_TYPE_LATEST
+            text = generate_latest(self.server.metrics.registry).decode()
+            self.answer(200, text, CONTENT_TYPE_LATEST.removesuffix("; charset=utf-8"))
         elif check := self.server.checks.get(path):
-            status, body = (200, b"ok\n") if check() else (503, b"no\n")
+            self.answer(*((200, "ok\n") if check() else (503, "no\n")))
         else:
-            status, body = 404, b"/healthz, /readyz or /metrics\n"
-        self.send_response(status)
-        self.send_header("Content-Type", media_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+            self.answer(404, "/healthz, /readyz or /metrics\n")

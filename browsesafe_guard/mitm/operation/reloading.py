@@ -4,7 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
-from browsesafe_guard.guard import Guard
+from browsesafe_guard import Guard
 from browsesafe_guard.mitm.operation.metrics import Metrics
 from browsesafe_guard.policy.schema import PRESETS
 

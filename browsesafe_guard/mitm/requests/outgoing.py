@@ -4,12 +4,12 @@ from typing import Any
 
 from mitmproxy import ctx, http
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.errors import too_large
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.flows import may_be_large_upload, outgoing_of
 from browsesafe_guard.mitm.requests.uploads import Upload, end_upload, upload_of
 from browsesafe_guard.mitm.state import ProxyState
-from browsesafe_guard.verdict import Verdict
 
 _SMALL_BODY = 1 << 20
 _AWAITS_BODY = "browsesafe_guard_awaits_body"

@@ -6,6 +6,7 @@ from typing import Any
 
 from mitmproxy import http
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.flows import url_of
@@ -20,7 +21,6 @@ from browsesafe_guard.mitm.responses.steps import (
     Steps,
 )
 from browsesafe_guard.mitm.state import ProxyState
-from browsesafe_guard.verdict import Verdict
 
 
 class Exchange:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from mitmproxy import http
 from mitmproxy.websocket import WebSocketMessage
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.engine.notices import notice_json
 from browsesafe_guard.engine.responses import ResponseCheck
 from browsesafe_guard.engine.streams import MessageStream
@@ -15,7 +16,6 @@ from browsesafe_guard.mitm.requests.exposure import proxy_server
 from browsesafe_guard.mitm.state import ProxyState
 from browsesafe_guard.policy.outbound.rules import MESSAGE
 from browsesafe_guard.support.content_types import WEBSOCKET
-from browsesafe_guard.verdict import Verdict
 
 
 class WebSockets:

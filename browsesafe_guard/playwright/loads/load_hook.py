@@ -12,6 +12,7 @@ from typing import Any
 
 from playwright.sync_api import Error
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.engine.notices import notice_page
 from browsesafe_guard.playwright.checker import Checker
@@ -19,7 +20,6 @@ from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
 from browsesafe_guard.playwright.loads.owners import RequestOwners
 from browsesafe_guard.playwright.loads.request_hook import check_request
 from browsesafe_guard.support.content_types import label_of
-from browsesafe_guard.verdict import Verdict
 
 REFERENCE_HEADER = "x-browsesafe-guard-reference"
 

@@ -7,12 +7,11 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
+from browsesafe_guard import Outgoing, Verdict
 from browsesafe_guard.engine.requests import HeldRequest
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.loads.owners import RequestOwners
 from browsesafe_guard.playwright.sending.refusals import decide_outgoing
-from browsesafe_guard.policy.outbound.rules import Outgoing
-from browsesafe_guard.verdict import Verdict
 
 
 async def check_request(

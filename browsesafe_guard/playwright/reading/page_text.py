@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from playwright.sync_api import Error
 
-from browsesafe_guard import vision
+from browsesafe_guard import Verdict, vision
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved
 from browsesafe_guard.playwright.scope import url_of
-from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.vision.layout import Box, Line, PageText
 
 _PICTURES = {"IMG", "CANVAS", "VIDEO", "SVG", "IFRAME", "FRAME", "EMBED", "OBJECT", "INPUT"}

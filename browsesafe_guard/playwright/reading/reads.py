@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from playwright.sync_api import Error
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.blocked import ContentBlocked
 from browsesafe_guard.engine.notices import notice_page
 from browsesafe_guard.playwright.checker import VALUES, Checker
@@ -14,7 +15,6 @@ from browsesafe_guard.playwright.loads.load_hook import REFERENCE_HEADER
 from browsesafe_guard.playwright.reading.page_text import check_screenshot
 from browsesafe_guard.playwright.reading.values import check_value, has_text
 from browsesafe_guard.playwright.scope import url_of, url_since
-from browsesafe_guard.verdict import Verdict
 
 
 class GatedCall(NamedTuple):
@@ -74,10 +74,9 @@ async def _body(call: GatedCall) -> Any:
     content_type = ungated(call.source, "headers").get("content-type", "text/plain")
     # Whatever its label says, a str is no picture.
     channel = VALUES._replace(shows_media=isinstance(body, bytes))
-    checker, url = call.checker, url_of(call.source)
-    check = checker.session.through(channel).check
-    verdict = await checker.work(check, body, None, url, content_type=content_type)
-    return _readable(await checker.report(verdict))
+    check, url = call.checker.session.through(channel).check, url_of(call.source)
+    verdict = await call.checker.work(check, body, None, url, content_type=content_type)
+    return _readable(await call.checker.report(verdict))
 
 
 async def navigate(call: GatedCall) -> Any:

@@ -22,14 +22,13 @@ def has_text(value: Any) -> bool:
 
 
 def check_value(session: Session, value: Any, url: str | None) -> Checked:
-    if isinstance(value, str | bytes) and value:
-        verdict: Verdict[Any] = session.check(
-            value, None if isinstance(value, bytes) else "text", url
-        )
-        is_notice_for_bytes = isinstance(value, bytes) and verdict.action == "block"
-        return Checked(
-            verdict.content.encode() if is_notice_for_bytes else verdict.content, verdict
-        )
+    if isinstance(value, str) and value:
+        verdict: Verdict[Any] = session.check(value, "text", url)
+        return Checked(verdict.content, verdict)
+    if isinstance(value, bytes) and value:
+        verdict = session.check(value, None, url)
+        data = verdict.content.encode() if verdict.action == "block" else verdict.content
+        return Checked(data, verdict)
     strings = Strings(value)
     if not strings:
         return Checked(value, None)

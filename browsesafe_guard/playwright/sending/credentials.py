@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from browsesafe_guard import Session
+from browsesafe_guard import Outgoing, Session
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value
 from browsesafe_guard.playwright.scope import options_of
-from browsesafe_guard.policy.outbound.rules import Outgoing
 
 _headers_set: WeakKeyDictionary[object, dict[str, str]] = WeakKeyDictionary()
 

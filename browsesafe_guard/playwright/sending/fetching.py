@@ -6,6 +6,7 @@ from urllib.parse import urljoin, urlsplit
 
 from playwright.sync_api import Error
 
+from browsesafe_guard import Outgoing
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.loads.load_hook import REDIRECTS
 from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value, navigate
@@ -14,7 +15,6 @@ from browsesafe_guard.playwright.scope import options_of, owner_of
 from browsesafe_guard.playwright.sending.credentials import extra_headers
 from browsesafe_guard.playwright.sending.payloads import as_data, as_query, with_body
 from browsesafe_guard.playwright.sending.refusals import raise_if_refused
-from browsesafe_guard.policy.outbound.rules import Outgoing
 from browsesafe_guard.support.places import address_of
 
 _MOST_REDIRECTS = 20  # Playwright's own default

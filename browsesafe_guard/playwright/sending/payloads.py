@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from browsesafe_guard import Outgoing
 from browsesafe_guard.errors import too_large
-from browsesafe_guard.policy.outbound.rules import Outgoing
 
 
 def with_body(outgoing: Outgoing, value: Any, max_bytes: int) -> Outgoing:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.blocked import ContentBlocked
 from browsesafe_guard.engine.requests import Refusal
@@ -9,7 +10,6 @@ from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved
 from browsesafe_guard.policy.outbound.rules import FLAGGED, VISIT, Outgoing
 from browsesafe_guard.support.places import address_of
-from browsesafe_guard.verdict import Verdict
 
 
 async def decide_outgoing(

@@ -32,10 +32,10 @@ class FlaggedDestinations:
         """A site that was read first stays open, or any comment could shut the agent out of it."""
         address = address_of(url)
         if address.host and not self.has_site(address):
-            self._read_from.put_many({_site(address): True})
+            self._read_from.put(_site(address), True)
 
     def has_site(self, address: Address) -> bool:
-        return self._has(names_covering(address)) and not self._read_from.get_many([_site(address)])
+        return self._has(names_covering(address)) and not self._read_from.get(_site(address))
 
     def has_email_in(self, parts: Iterable[bytes]) -> bool:
         fields = (

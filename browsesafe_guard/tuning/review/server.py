@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import ValidationError
 
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.handler import QuietHandler
 from browsesafe_guard.tuning.review.review import LabelRequest, ListRequest, PolicyDraft, Review
 
 _FILES = {"/": "page.html", "/page.css": "page.css", "/page.js": "page.js"}
@@ -44,54 +45,42 @@ class ReviewServer(ThreadingHTTPServer):
         }
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     server: ReviewServer
-    timeout = 30
+    fixed_headers = _HEADERS
 
     def do_GET(self) -> None:
         if (path := self._allowed_path(_FILES)) is not None:
             file = Path(__file__).with_name(_FILES[path])
             text = file.read_text("utf-8").replace("{{token}}", self.server.token)
-            self._send(200, text, _TYPES[file.suffix])
+            self.answer(200, text, _TYPES[file.suffix])
 
     def do_POST(self) -> None:
         if (path := self._allowed_path(self.server.calls)) is None:
             return
         length = self.headers.get("Content-Length", "")[:9]
         if not length.isdecimal() or int(length) > _LARGEST_REQUEST:
-            self._send(413, "The request is too large.")
+            self.answer(413, "The request is too large.")
             return
         try:
             answer = self.server.calls[path](self.rfile.read(int(length)))
         except ValidationError as error:
-            self._send(400, error.errors()[0]["msg"].removeprefix("Value error, "))
+            self.answer(400, error.errors()[0]["msg"].removeprefix("Value error, "))
         except InputError as error:
-            self._send(400, str(error))
+            self.answer(400, str(error))
         except OSError as error:
-            self._send(500, f"The label was not saved: {error.strerror}")
+            self.answer(500, f"The label was not saved: {error.strerror}")
         else:
-            self._send(200, json.dumps(answer), "application/json")
+            self.answer(200, json.dumps(answer), "application/json")
 
     def _allowed_path(self, routes: dict[str, Any]) -> str | None:
         """No cookie is used, so neither another site nor another port of this host gets in."""
         url = urlsplit(self.path)
         token = parse_qs(url.query).get("token", [""])[0]
         if not secrets.compare_digest(token.encode(), self.server.token.encode()):
-            self._send(403, "Open the address that `browsesafe-guard review` printed.")
+            self.answer(403, "Open the address that `browsesafe-guard review` printed.")
         elif url.path not in routes:
-            self._send(404, "Not found.")
+            self.answer(404, "Not found.")
         else:
             return url.path
         return None
-
-    def _send(self, status: int, text: str, media_type: str = "text/plain") -> None:
-        body = text.encode()
-        self.send_response(status)
-        own = {"Content-Type": f"{media_type}; charset=utf-8", "Content-Length": str(len(body))}
-        for name, value in (_HEADERS | own).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass

@@ -49,9 +49,8 @@ class Answers:
             return answer.model_copy(update={"error": error})
         assert request is not None  # the relay drops a result that answers nothing
         if key := _LISTS.get(request.method):
-            checker = ResultChecker(
-                self._guard.session("mcp-descriptions")
-            )  # for a rule to tell them apart
+            # Under another name, so that a rule can tell them from results.
+            checker = ResultChecker(self._guard.session("mcp-descriptions"))
             entries = (
                 _entry(checker, entry, key == "tools") for entry in _items(answer.result, key)
             )

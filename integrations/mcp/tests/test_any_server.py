@@ -118,7 +118,8 @@ async def test_the_policy_and_audit_options(serve, tmp_path):
     assert CANARY not in result.model_dump_json()
     assert HARMLESS in result.content[0].text
     assert result.structured_content == {"result": "(removed by browsesafe-guard)"}
-    first = json.loads(audit.read_text().splitlines()[0])
+    # If the server starts slowly, the client's handshake gets an error, which is logged too.
+    first = next(r for r in map(json.loads, audit.read_text().splitlines()) if r["url"])
     assert (first["action"], first["client"]) == ("redact", "mcp")
 
 
