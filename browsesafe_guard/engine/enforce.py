@@ -59,15 +59,16 @@ def _redacted(scan: Scan, document: Document, scores: DocumentScores) -> str | b
 
 
 def _without_blocked_frames(scan: Scan, page: TextDocument) -> str | bytes | None:
-    def alone(part: Document) -> Enforced:
-        scores = scan.score(part)
+    def alone(part: Document, scores: DocumentScores) -> Enforced:
         return _edit(scan, part, scores, scan.decide(part, scores).action)
 
     frames = ((span, page.with_text(page.text[slice(*span)])) for span in page.frames())
-    blocked = [span for span, frame in frames if alone(frame).action == "block"]
+    blocked = [span for span, frame in frames if alone(frame, scan.score(frame)).action == "block"]
     if not blocked:
         return None
     # A page can forge the marks of a frame, so what is left is checked like any content.
     rest = page.without_frames(blocked, frame_notice(scan.reference))
-    enforced = alone(rest)
+    if (scores := scan.score(rest)).unscanned:
+        return None
+    enforced = alone(rest, scores)
     return rest.rebuilt() if enforced.action == "allow" else enforced.edited

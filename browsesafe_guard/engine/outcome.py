@@ -96,9 +96,13 @@ def unscored_verdict(
 
 def stricter(first: Outcome, second: Outcome) -> Outcome:
     """Of equals, the higher score, which is what a replay under a lower threshold needs."""
-    return max(
-        first, second, key=lambda o: (STRICTNESS.index(o.verdict.would), o.verdict.score or 0)
-    )
+
+    def rank(outcome: Outcome) -> tuple[float, ...]:
+        verdict = outcome.verdict  # a rule may enforce one view and only monitor another
+        actions = map(STRICTNESS.index, (verdict.action, verdict.would))
+        return *actions, bool(verdict.unscanned), verdict.score or 0
+
+    return max(first, second, key=rank)
 
 
 def strictest(readings: Iterator[tuple[Document, Outcome]]) -> Outcome:

@@ -8,7 +8,7 @@ from typing import Any
 from browsesafe_guard.audit.events import log_decision
 from browsesafe_guard.audit.log import AuditLog, Evidence, audit_record, withholding_secrets
 from browsesafe_guard.documents.document import Content, Document
-from browsesafe_guard.documents.formats import choose_view
+from browsesafe_guard.documents.formats import PDF, choose_view, is_pdf
 from browsesafe_guard.documents.load import load
 from browsesafe_guard.documents.screenshot import ScreenshotReader
 from browsesafe_guard.engine.client import Channel, Client
@@ -30,6 +30,7 @@ from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.policy.thresholds import ModelThresholds
 from browsesafe_guard.verdict import Verdict
+from browsesafe_guard.views import SCREENSHOT
 
 
 class Pipeline:
@@ -60,10 +61,15 @@ class Pipeline:
         """Every step but the record."""
         limits = self.policy.limits
         deadline = time.monotonic() + limits.max_seconds
+        data, view, content_type = content[:3]
+        if view is None and isinstance(data, bytes) and is_pdf(data, content_type):
+            origin = origin._replace(content_type=PDF)  # for the policy's rules
         try:
             thresholds = self._follow_model()
             documents = load(content, channel.shows_media, self.screenshots, limits, deadline)
         except Exception as error:  # whatever broke, the content was not read
+            if not channel.shows_media and choose_view(view, content_type) == SCREENSHOT:
+                content = Content(data, view)  # a label that is not believed chooses no view
             return self.unread(content, origin, why_unread(error))
 
         def assess_one(document: Document) -> Outcome:
@@ -72,7 +78,7 @@ class Pipeline:
             scores = scan.score(document)
             action, rule = scan.decide(document, scores)
             enforced = enforce(scan, document, scores, action)
-            verdict = verdict_of(scan, content.data, document, scores, rule, enforced)
+            verdict = verdict_of(scan, data, document, scores, rule, enforced)
             return Outcome(verdict, evidence_of(scan, document, scores, enforced))
 
         return strictest((document, assess_one(document)) for document in documents)

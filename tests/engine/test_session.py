@@ -8,6 +8,7 @@ import pytest
 from samples import ATTACKED_PAGE, CANARY, FAKE, HARMLESS, INJECTION, LURE, SECRET
 
 from browsesafe_guard import Channel, Guard, Outgoing, Policy
+from browsesafe_guard.testing import BLOCK, FakeDetector
 
 DOCS = Path(__file__).parents[2] / "docs"
 WARY = {"thresholds": {"warn": "2%"}, "outbound": {"refuse_flagged": True}}
@@ -100,3 +101,39 @@ def test_the_examples_in_the_docs_hold(page):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     assert any("assert " in example for example in examples)
     exec("\n".join(examples), {})
+
+
+def test_a_page_is_not_spared_unless_the_rest_of_it_is_read():
+    class OutOfTimeForTheRest(FakeDetector):
+        def score(self, texts, deadline):
+            return super().score(texts, 0 if "frame removed" in "".join(texts) else deadline)
+
+    detector = OutOfTimeForTheRest({CANARY: BLOCK})
+    session = Guard(Policy(version=1, on_unscanned="allow"), detector).session()
+    verdict = session.check(f"{INJECTION}\n\n{INJECTION}", "text", frames=[(0, len(INJECTION))])
+    assert verdict.action == "block"
+
+
+def test_a_reading_that_is_only_monitored_does_not_undo_a_redaction(under):
+    guard = under(thresholds={"redact": "2%"}, rules=[{"view": "text", "enforce": False}])
+    verdict = guard.scan(f"<note>\n\n{INJECTION}</note>", content_type="application/x-notes")
+    assert verdict.action == "redact" and CANARY not in verdict.content
+
+
+def test_a_message_that_was_not_read_is_not_clean(under):
+    stream = under(on_unscanned="allow", limits={"max_bytes": 1000}).session().stream()
+    assert stream.check(HARMLESS * 20, beside=HARMLESS).unscanned
+
+
+def test_a_label_does_not_get_a_response_the_rules_for_screenshots(under):
+    session = under(rules=[{"view": "screenshot", "on_unscanned": "allow"}]).session()
+    response = session.response("https://a.test/", "text/png; charset=utf-7")
+    assert response.check_body(INJECTION.encode(), None).verdict.action == "block"
+
+
+def test_a_pdf_gets_the_rules_for_pdfs_under_any_label(under):
+    rule = {"content_type": "application/pdf", "on_unscanned": "block"}
+    session, damaged = under(on_unscanned="allow", rules=[rule]).session(), b"%PDF-1.7"
+    response = session.response("https://a.test/", "application/octet-stream")
+    assert response.check_body(damaged, None).verdict.action == "block"
+    assert session.check(damaged, content_type=response.label).action == "block"
