@@ -44,7 +44,7 @@ class ResultChecker:
     """
 
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._session, self._policy = session, session.policy
         if session.policy.outbound.has_limits:
             warnings.warn(_NO_OUTBOUND, stacklevel=1)
         self._answers: Cache[_Answer] = Cache(_REMEMBERED)
@@ -90,6 +90,8 @@ class ResultChecker:
     def _scan(
         self, content: Any, url: str | None, view: str | None, content_type: str | None
     ) -> Any:
+        if (policy := self._session.policy) is not self._policy:  # it was reloaded
+            self._policy, self._answers = policy, Cache(_REMEMBERED)
         context = (view, url, content_type)  # a policy may treat each host in its own way
         key = _key(content, context)
         answer = self._answers.get(key)

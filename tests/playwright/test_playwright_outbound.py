@@ -336,3 +336,12 @@ def test_credentials_of_a_context_stay_with_their_origin(browser, under, site, l
         location = f"{end}?café".encode().decode("latin-1")
         assert context.request.get(site.add("", status=302, Location=location)).ok
     assert library.requested == ["/0?caf%C3%A9"] and SECRET not in library.received[0]
+
+
+def test_limits_that_a_reload_brings_hold_what_a_page_sends(context, under, site, elsewhere):
+    guard = Guard(model=FAKE)
+    protect(context, guard)
+    tab = context.new_page()
+    tab.goto(site.add(FORM.format(elsewhere.add(CLEAN_PAGE), "hi")))
+    guard.reload(under().policy)
+    assert (submit(tab), elsewhere.received) == (403, [])

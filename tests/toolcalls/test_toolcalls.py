@@ -137,3 +137,12 @@ def test_an_outbound_policy_is_not_ignored_in_silence(under):
     limited = under(outbound={"visit": ["a.test"]})
     with pytest.warns(UserWarning, match="does not apply the policy's `outbound`"):
         ResultChecker(limited.session("test"))
+
+
+def test_what_passed_under_an_earlier_policy_is_checked_again(under):
+    guard = under(enforce=False)
+    checker = ResultChecker(guard.session())
+    assert checker.text(INJECTION, None) == INJECTION
+    guard.reload("balanced")
+    with pytest.raises(Blocked):
+        checker.text(INJECTION, None)

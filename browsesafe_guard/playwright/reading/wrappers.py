@@ -39,6 +39,8 @@ def raising(method: Member, gate: Gate) -> Member:
         checker = checker_for(self)
         if checker is None:
             return await resolved(call())
+        if checker.hold_requests is not None:  # a reload may have brought outbound limits
+            await checker.hold_requests()
         checked_call = functools.partial(with_checked_errors, checker, self, call)
 
         def arguments() -> dict[str, Any]:
