@@ -75,7 +75,9 @@ class Replayer:
         was_monitoring = record.action == "allow" and not self.rules.policy.enforce
         if not (matched.whole.enforce or was_monitoring or record.policy == self.rules.version):
             return Decision("allow", matched.whole.key("enforce"))
-        was_spared = record.would == "redact" and rule == record.rule
+        # Under another policy, the key `on_finding` may have said `redact` itself.
+        had_blocked = rule.endswith(".block") or record.policy == self.rules.version
+        was_spared = had_blocked and record.would == "redact" and rule == record.rule
         if action == "block" and was_spared and self.rules.policy.on_blocked_record == "redact":
             action = "redact"  # only a frame was blocked, and the page was spared
         can_warn, can_redact = record.can_warn, record.can_redact

@@ -228,3 +228,12 @@ def test_tune_keeps_to_the_budget_and_weighs_near_misses(monitor, fake_command):
     assert load_policy("t.yaml").thresholds.block.score == pytest.approx(0.8 + 197 / 2000, abs=1e-5)
     new = next(line for line in output.splitlines() if line.lstrip().startswith("new"))
     assert "2 of 200" in new and "75.0%" in new and "not reviewed: 1" in output
+
+
+def test_a_replay_does_not_take_a_redaction_for_a_spared_page(under):
+    def with_rule(action):
+        return under("audit.jsonl", rules=[{"host": "a.test", "on_finding": action}])
+
+    with_rule("redact").scan(ATTACKED_PAGE, "html", "https://a.test/")
+    record = msgspec.json.decode(Path("audit.jsonl").read_bytes(), type=AuditRecord)
+    assert Replayer(with_rule("block").policy, FAKE.manifest).decide(record).action == "block"
