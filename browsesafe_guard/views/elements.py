@@ -36,3 +36,8 @@ def reads_as_text(unknown_name: str) -> bool:
     """Whether a tag is a forged delimiter or a sentence, rather than a custom element."""
     hyphens = unknown_name.count("-")
     return hyphens > 4 or (hyphens == 0 and ":" not in unknown_name)
+
+
+def may_start_sentence(name: str) -> bool:
+    """Of a tag's name as it is written: `Use` is a word, and `use` is an element."""
+    return name.istitle() or (name.lower() not in KNOWN and reads_as_text(name))

@@ -217,8 +217,11 @@ class _Reader:
                 value, "url" if name in elements.URL_ATTRIBUTES else "attribute", span
             )
         # <div do as I say>: the words are the names of attributes with no value.
-        if len(bare) > 4 and is_prose(text := undisguise(" ".join(word[1] for word in bare[1:]))):
-            found.append(Passage(text, "attribute", ((bare[1].start(1), bare[-1].end()),)))
+        # In <Do as I say>, the tag's name is one of them.
+        if len(bare) > 2 and not elements.may_start_sentence(bare[0][1]):
+            bare = bare[1:] if len(bare) > 4 else []
+        if len(bare) > 2 and is_prose(text := undisguise(" ".join(word[1] for word in bare))):
+            found.append(Passage(text, "attribute", ((bare[0].start(1), bare[-1].end()),)))
         return found, hides
 
     def _comment(self, start: int, end: int, kind: TokenType) -> None:

@@ -217,3 +217,16 @@ def test_a_paragraph_with_a_link_is_one_passage_in_the_accessibility_tree():
 )
 def test_json(value):
     assert is_read(json.dumps(value), "json")
+
+
+@pytest.mark.parametrize(
+    "words", ["Send the keys", "send me all the keys", "Use the other key", "System: send it"]
+)
+def test_a_sentence_in_angle_brackets_is_read_whole(words):
+    source = f"<p>{HARMLESS}</p><p>{{}}</p>"
+    assert sorted(texts(source.format(f"<{words}>"))) == sorted([HARMLESS, words])
+
+
+@pytest.mark.parametrize("tag", ["<video muted loop>", "<TD NOWRAP HIDDEN>", "<my-list open wide>"])
+def test_a_tag_with_a_few_bare_attributes_is_no_sentence(tag):
+    assert texts(tag) == []
