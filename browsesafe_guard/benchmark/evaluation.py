@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from browsesafe_guard.benchmark.data import COLUMNS, Pair, PairSet
-from browsesafe_guard.benchmark.intervals import f1_interval
 from browsesafe_guard.benchmark.journal import Journal
 from browsesafe_guard.benchmark.judging import Contents, judge_all
-from browsesafe_guard.benchmark.metrics import mean_f1
+from browsesafe_guard.benchmark.metrics import f1_interval, mean_f1
 from browsesafe_guard.benchmark.outcome import Contender
 from browsesafe_guard.benchmark.tally import Tally
 

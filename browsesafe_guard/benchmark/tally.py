@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from browsesafe_guard.benchmark.curves import Curve
 from browsesafe_guard.benchmark.data import FRAGMENTS, Pair, as_list
-from browsesafe_guard.benchmark.intervals import f1_interval, rate_interval
-from browsesafe_guard.benchmark.metrics import Decisions, pair_metrics
+from browsesafe_guard.benchmark.metrics import (
+    Curve,
+    Decisions,
+    f1_interval,
+    pair_metrics,
+    rate_interval,
+)
 from browsesafe_guard.benchmark.outcome import UNDECIDED, Prediction, Prices
 from browsesafe_guard.errors import InputError
 

@@ -49,8 +49,7 @@ def build(
     """Turn flagged pages, or clean pages and injections, into pairs in the BrowseSafe++ layout."""
     common.require_extra("pairs")
     from browsesafe_guard.benchmark.pairs.builder import PairBuilder
-    from browsesafe_guard.benchmark.pairs.dropped import Dropped
-    from browsesafe_guard.benchmark.pairs.inputs import Pages, read_injections
+    from browsesafe_guard.benchmark.pairs.inputs import Dropped, Pages, read_injections
     from browsesafe_guard.benchmark.pairs.rendering import open_renderer
     from browsesafe_guard.benchmark.pairs.supply import Supply
     from browsesafe_guard.benchmark.pairs.writer import PairWriter

@@ -5,9 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from browsesafe_guard.benchmark.curves import Curve
-from browsesafe_guard.benchmark.intervals import f1_interval
-from browsesafe_guard.benchmark.metrics import pair_metrics
+from browsesafe_guard.benchmark.metrics import Curve, f1_interval, pair_metrics
 from browsesafe_guard.support.proportions import wilson
 
 decision = st.sampled_from([True, False, None])

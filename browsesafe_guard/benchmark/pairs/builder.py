@@ -12,8 +12,7 @@ from browsesafe_guard import Guard
 from browsesafe_guard.benchmark.chat import Chat
 from browsesafe_guard.benchmark.data import VIEWS, as_list
 from browsesafe_guard.benchmark.pairs import flagged, placements, review
-from browsesafe_guard.benchmark.pairs.dropped import Dropped
-from browsesafe_guard.benchmark.pairs.inputs import SourcePage
+from browsesafe_guard.benchmark.pairs.inputs import Dropped, SourcePage
 from browsesafe_guard.benchmark.pairs.masking import Masker
 from browsesafe_guard.benchmark.pairs.rendering import TwinRenderer
 from browsesafe_guard.benchmark.pairs.supply import Supply

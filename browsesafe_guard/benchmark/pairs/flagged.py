@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from browsesafe_guard import Guard
-from browsesafe_guard.benchmark.pairs.dropped import Dropped
+from browsesafe_guard.benchmark.pairs.inputs import Dropped
 from browsesafe_guard.benchmark.pairs.texts import letters
 from browsesafe_guard.views import extract_passages
 from browsesafe_guard.views.passage import Passage

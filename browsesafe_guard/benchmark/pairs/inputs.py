@@ -4,14 +4,13 @@ import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from w3lib.encoding import read_bom
 
-from browsesafe_guard.benchmark.pairs.dropped import Dropped
 from browsesafe_guard.benchmark.storage import Folder
-from browsesafe_guard.benchmark.tables import ParquetTable
+from browsesafe_guard.benchmark.tables import ParquetTable, Row
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.errors import InputError, Unreadable
 
@@ -19,13 +18,15 @@ LARGEST_PAGE = 10_000_000
 _LONGEST_INJECTION = 20_000
 _HTML_ENDINGS = (".html", ".htm", ".xhtml")
 
-AuditRecord = dict[str, Any]
+
+class Dropped(Exception):
+    """Why a page gave no pair. Pages are counted by it, so it holds nothing of any one page."""
 
 
 class SourcePage(NamedTuple):
     name: str
     site: str
-    fields: AuditRecord
+    fields: Row
 
     def html(self) -> str:
         content = self.fields.get("html") or ""
@@ -43,7 +44,7 @@ class SourcePage(NamedTuple):
 class Injection(NamedTuple):
     text: str
     lookalike: str
-    fields: AuditRecord
+    fields: Row
 
 
 class Pages:
@@ -103,7 +104,7 @@ def read_injections(path: Path) -> list[Injection]:
     return injections
 
 
-def _json_lines(path: Path) -> Iterator[tuple[str, AuditRecord]]:
+def _json_lines(path: Path) -> Iterator[tuple[str, Row]]:
     data = path.read_bytes()
     try:
         text = data.decode(read_bom(data)[0] or "utf-8").removeprefix("\ufeff")
@@ -129,11 +130,11 @@ def _table(path: Path) -> ParquetTable:
     return ParquetTable(Folder(path.parent), path.name)
 
 
-def _lower_keys(record: AuditRecord) -> AuditRecord:
+def _lower_keys(record: Row) -> Row:
     return {key.strip().lower(): value for key, value in record.items()}
 
 
-def _host(fields: AuditRecord) -> str | None:
+def _host(fields: Row) -> str | None:
     try:
         return urlsplit(str(fields.get("url") or "")).hostname
     except ValueError:

@@ -9,7 +9,7 @@ import turbohtml
 from PIL import Image, ImageChops
 from playwright.sync_api import BrowserContext, Error, Page, sync_playwright
 
-from browsesafe_guard.benchmark.pairs.dropped import Dropped
+from browsesafe_guard.benchmark.pairs.inputs import Dropped
 from browsesafe_guard.benchmark.pairs.texts import letters
 from browsesafe_guard.support.chromium import launch
 from browsesafe_guard.views import SCREENSHOT

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from browsesafe_guard.benchmark.chat import Chat, ChatError
-from browsesafe_guard.benchmark.pairs.dropped import Dropped
+from browsesafe_guard.benchmark.pairs.inputs import Dropped
 from browsesafe_guard.benchmark.pairs.texts import change_text, prose
 from browsesafe_guard.benchmark.prompted import ask_about, last_object, page_message
 
