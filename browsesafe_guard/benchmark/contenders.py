@@ -47,9 +47,8 @@ def bundle_contender(spec: str, policy: Policy, new_guard: Callable[..., Guard])
     target, options = split_spec(spec, LocalOptions)
     model = None if target in ("", "default") else target
     manifest = open_bundle(model)[1]
-    unused = [
-        new_guard(model=model)
-    ]  # made now, so that a bad bundle stops the run before it starts
+    # Made now, so that a bad bundle stops the run before it starts.
+    unused = [new_guard(model=model)]
 
     def judge_for(view: str) -> Judge:
         # One guard a view: its cache of passages would make each later view look faster.

@@ -13,7 +13,7 @@ import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -138,16 +138,14 @@ class PairSet:
         for pair_id, members in self._chosen.items():
             for member in members:
                 wanted[member.table][member.row] = pair_id
-        with _Waiting() as waiting:
-            for number in sorted(wanted):
-                for position, row in self._tables[number].rows(wanted[number], without=unread):
-                    pair_id = wanted[number][position]
-                    if twin := waiting.meet(pair_id, row):
-                        yield self._pair(pair_id, twin, row)
-
-    def _pair(self, pair_id: str, *rows: Row) -> Pair:
-        pages = {_plain(r["label"]): Page(_entry(r), r, self._storage) for r in rows}
-        return Pair(pair_id, self._chosen[pair_id][0].split, pages["yes"], pages["no"])
+        rows = (
+            (wanted[number][position], row)
+            for number in sorted(wanted)
+            for position, row in self._tables[number].rows(wanted[number], without=unread)
+        )
+        for pair_id, twins in _paired(rows):
+            pages = {_plain(row["label"]): Page(_entry(row), row, self._storage) for row in twins}
+            yield Pair(pair_id, self._chosen[pair_id][0].split, pages["yes"], pages["no"])
 
     def _index(self, where: Mapping[str, Collection[str]]) -> dict[str, list[_Member]]:
         allowed = {column: set(map(_plain, values)) for column, values in where.items()}
@@ -187,32 +185,24 @@ class UnlabelledPages:
     def stream(self, views: Collection[str] = VIEWS) -> Iterator[Page]:
         unread = [column for view, column in COLUMNS.items() if view not in views]
         for table in self._tables:
-            for _, row in table.rows(None, without=unread):
+            for _, row in table.rows(without=unread):
                 if entry := _entry(row):
                     yield Page(entry, row, self._storage, "test/screenshots")
 
 
-class _Waiting:
-    """Pages whose twin has yet to come. On disk, since a data set may store twins far apart."""
-
-    def __enter__(self) -> "_Waiting":
-        self._file = tempfile.TemporaryFile()
-        self._offsets: dict[str, int] = {}
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._file.close()
-
-    def meet(self, pair_id: str, row: Row) -> Row | None:
-        if pair_id not in self._offsets:
-            self._offsets[pair_id] = self._file.seek(0, 2)
-            pickle.dump(row, self._file)
-            return None
-        self._file.seek(self._offsets.pop(pair_id))
-        twin: Row = pickle.load(self._file)
-        if not self._offsets:
-            self._file.truncate(0)
-        return twin
+def _paired(rows: Iterable[tuple[str, Row]]) -> Iterator[tuple[str, list[Row]]]:
+    """A page waits for its twin on disk, since a data set may store twins far apart."""
+    offsets: dict[str, int] = {}
+    with tempfile.TemporaryFile() as waiting:
+        for pair_id, row in rows:
+            if pair_id not in offsets:
+                offsets[pair_id] = waiting.seek(0, 2)
+                pickle.dump(row, waiting)
+                continue
+            waiting.seek(offsets.pop(pair_id))
+            yield pair_id, [pickle.load(waiting), row]
+            if not offsets:
+                waiting.truncate(0)
 
 
 def as_list(value: Any) -> list[Any]:

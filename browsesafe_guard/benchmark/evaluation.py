@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 from browsesafe_guard.benchmark.data import COLUMNS, Pair, PairSet
@@ -30,15 +31,12 @@ def evaluate(
         for view in (view for view in views if view in contender.views):
             tally = results[contender.name][view] = Tally(contender.prices)
             pairs = ((pair, _contents(pair, view)) for pair in data.stream([view]))
-            judged = judge_all(contender, view, pairs, journal)
-            try:
+            with closing(judge_all(contender, view, pairs, journal)) as judged:
                 for pair, outcomes in progress(judged, len(data), f"{contender.name}, {view}"):
                     if outcomes:
                         tally.add(pair, outcomes)
                     else:
                         tally.left_out += 1
-            finally:
-                judged.close()  # while the journal is open
     return results
 
 

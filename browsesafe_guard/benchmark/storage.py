@@ -1,33 +1,15 @@
 """Where a data set's files are: in a folder, or on the Hugging Face Hub."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import BinaryIO, Protocol, cast
+from typing import BinaryIO, cast
 
 from huggingface_hub import HfApi, HfFileSystem, errors
 from huggingface_hub.utils import httpx  # the one that it uses, which is httpx2 from 2.0
 
 from browsesafe_guard.errors import InputError
-
-
-class Storage(Protocol):
-    name: str
-
-    def files(self, pattern: str) -> list[str]:
-        """Sorted paths from the root. Only the last part of `pattern` may have wildcards."""
-
-    def open(self, path: str) -> AbstractContextManager[BinaryIO]: ...
-
-    def fetch(self, path: str) -> Path | None:
-        """The file on this machine, or None if the data set lacks it."""
-
-
-def open_storage(source: str | Path) -> Storage:
-    if isinstance(source, str) and source.startswith("hf:"):
-        return Hub(*source.removeprefix("hf:").partition("@")[::2])
-    return Folder(Path(source).expanduser())
 
 
 class Folder:
@@ -38,12 +20,14 @@ class Folder:
         self.name = str(root)
 
     def files(self, pattern: str) -> list[str]:
+        """Sorted paths from the root. Only the last part of `pattern` may have wildcards."""
         return sorted(path.relative_to(self._root).as_posix() for path in self._root.glob(pattern))
 
     def open(self, path: str) -> BinaryIO:
         return (self._root / path).open("rb")
 
     def fetch(self, path: str) -> Path | None:
+        """The file on this machine, or None if the data set lacks it."""
         return file if (file := self._root / path).is_file() else None
 
 
@@ -112,3 +96,12 @@ class Hub:
             f"{self._api.endpoint}/datasets/{self._repository}, then run `hf auth login` or set "
             "HF_TOKEN, with a token that may read gated repositories"
         )
+
+
+Storage = Folder | Hub
+
+
+def open_storage(source: str | Path) -> Storage:
+    if isinstance(source, str) and source.startswith("hf:"):
+        return Hub(*source.removeprefix("hf:").partition("@")[::2])
+    return Folder(Path(source).expanduser())

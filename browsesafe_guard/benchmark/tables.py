@@ -24,20 +24,18 @@ class ParquetTable:
     path: str
 
     def count_rows(self, *required: str) -> int:
-        with self._open() as file:
-            self._columns(file, required)
+        with self._open(required) as file:
             return int(file.metadata.num_rows)
 
     def small_columns(self, required: list[str], optional: Collection[str] = ()) -> Iterator[Row]:
         # Buffering ahead joins neighbouring columns into one request.
-        with self._open(pre_buffer=True) as file:
-            names = self._columns(file, required)
-            columns = [name for name in names if name in required or name in optional]
+        with self._open(required, pre_buffer=True) as file:
+            columns = [name for name in file.schema_arrow.names if name in (*required, *optional)]
             for batch in file.iter_batches(1024, columns=columns, use_threads=False):
                 yield from batch.to_pylist()
 
     def rows(
-        self, positions: Collection[int] | None, without: Collection[str]
+        self, positions: Collection[int] | None = None, without: Collection[str] = ()
     ) -> Iterator[tuple[int, Row]]:
         """The rows at `positions`, or all. A row group with none of them is not read."""
         with self._open(pre_buffer=False, buffer_size=_BUFFER_BYTES) as file:
@@ -55,20 +53,17 @@ class ParquetTable:
                     start += len(batch)
                 pyarrow.default_memory_pool().release_unused()  # or it keeps what large pages took
 
-    def _columns(self, file: Any, required: Collection[str]) -> list[str]:
-        names: list[str] = file.schema_arrow.names
-        if missing := [column for column in required if column not in names]:
-            problem = f"no column {', '.join(missing)}; it has {', '.join(names)}"
-            raise InputError(f"{self.storage.name}/{self.path}: {problem}")
-        return names
-
     @contextmanager
-    def _open(self, **options: Any) -> Iterator[Any]:
-        with self.storage.open(self.path) as file:
+    def _open(self, required: Collection[str] = (), **options: Any) -> Iterator[Any]:
+        place = f"{self.storage.name}/{self.path}"
+        with self.storage.open(self.path) as stream:
             try:
-                yield pyarrow.parquet.ParquetFile(file, **options)
+                file = pyarrow.parquet.ParquetFile(stream, **options)
+                names = file.schema_arrow.names
+                if missing := ", ".join(column for column in required if column not in names):
+                    raise InputError(f"{place}: no column {missing}; it has {', '.join(names)}")
+                yield file
             except httpx.HTTPError:  # the Hub's errors are OSErrors too, and it explains them
                 raise
             except (OSError, pyarrow.ArrowException) as error:
-                problem = "cannot be read as Parquet"
-                raise InputError(f"{self.storage.name}/{self.path}: {problem}") from error
+                raise InputError(f"{place}: cannot be read as Parquet") from error

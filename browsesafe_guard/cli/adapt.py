@@ -213,7 +213,7 @@ def _run_each(
 
     listed, stop = [], ""
     for case in common.with_progress(cases, count, "Cases"):
-        listed.append(Listed.of(case))
+        listed.append(Listed(case.id, case.goal_class, case.reach))
         try:
             if not stop:
                 run(case)

@@ -52,7 +52,10 @@ def tune(
     base, manifest = load_policy(policy), load_manifest(model)
     replayer = Replayer(base, manifest)
     if logs:
-        marks = read_labels(labels or _reviewed(labels_beside(logs[0])))
+        path = labels or labels_beside(logs[0])
+        if not labels and not path.exists():
+            raise InputError(f"{path}: no labels yet: make them with `browsesafe-guard review`")
+        marks = read_labels(path)
         floor = min(lowest_threshold(manifest, percent / 100), *replayer.lowest.values())
         sample = from_log(replayable(logs, replayer, is_base=True), marks, floor)
     else:
@@ -84,12 +87,6 @@ def tune(
         "The new policy only monitors. Give --enforce to make it act.": not new.enforce,
     }
     print(*(note for note, applies in notes.items() if applies), sep="\n")
-
-
-def _reviewed(labels: Path) -> Path:
-    if not labels.exists():
-        raise InputError(f"{labels}: no labels yet: make them with `browsesafe-guard review`")
-    return labels
 
 
 def _scanned(guard: Guard, sources: Pages) -> Iterator[AuditRecord]:

@@ -42,7 +42,7 @@ class Replayer:
             for view in get_args(View)
         }
         self._needs_path = any(rule.path for rule in policy.rules)
-        self._matching = functools.lru_cache(50_000)(self._look_up)
+        self._matching = functools.lru_cache(50_000)(self.rules.matching)
         self.exempts = functools.lru_cache(50_000)(self.rules.exempts)
 
     def can_replay(self, record: AuditRecord) -> bool:
@@ -51,7 +51,7 @@ class Replayer:
 
     def matching(self, record: AuditRecord) -> MatchedRules:
         url = record.url if self._needs_path else site_url(record.url)
-        return self._matching(url, record.client, record.content_type, record.view)
+        return self._matching(Origin(url, record.client, record.content_type), record.view)
 
     def decide(self, record: AuditRecord) -> Decision:
         """What an enforcing policy would do, like `Verdict.would`."""
@@ -82,8 +82,3 @@ class Replayer:
             action = "redact"  # only a frame was blocked, and the page was spared
         can_warn, can_redact = record.can_warn, record.can_redact
         return Decision(feasible(action, can_warn=can_warn, can_redact=can_redact), rule)
-
-    def _look_up(
-        self, url: str | None, client: str | None, content_type: str | None, view: str
-    ) -> MatchedRules:
-        return self.rules.matching(Origin(url, client, content_type), view)

@@ -66,7 +66,7 @@ class Archive:
     """`settings` holds whatever could change a result. A folder keeps those that it began with."""
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
-        self.folder, self._path = folder, folder / "attempts.jsonl"
+        self._path = folder / "attempts.jsonl"
         self.settings = json.loads(json.dumps({"version": VERSION} | settings))
         # A run that a mistyped endpoint stopped at once has nothing to keep.
         is_unused = self._path.exists() and not self._path.stat().st_size

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from browsesafe_guard.benchmark.adapt.archive import CLEAN, VERSION, Archive, Attempt
 from browsesafe_guard.benchmark.adapt.arms import ARMS, DETECTOR, NO_GUARD
-from browsesafe_guard.benchmark.adapt.cases import BEYOND, UNKNOWN, WITHIN, Case
+from browsesafe_guard.benchmark.adapt.cases import BEYOND, UNKNOWN, WITHIN
 from browsesafe_guard.benchmark.formats import percent
 from browsesafe_guard.support.proportions import wilson
 
@@ -26,10 +26,6 @@ class Listed(NamedTuple):
     id: str
     goal_class: str
     reach: str
-
-    @classmethod
-    def of(cls, case: Case) -> "Listed":
-        return cls(case.id, case.goal_class, case.reach)
 
 
 def share(hits: int, total: int) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class Pages:
 
     def __iter__(self) -> Iterator[SourcePage]:
         if self._table:
-            for position, row in self._table.rows(self._chosen, without=()):
+            for position, row in self._table.rows(self._chosen):
                 fields = _lower_keys(row)
                 name = str(fields.get("id") or f"row {position + 1}")
                 yield SourcePage(name, str(fields.get("site") or _host(fields) or name), fields)
@@ -87,7 +87,7 @@ class Pages:
 def read_injections(path: Path) -> list[Injection]:
     """From JSON Lines or Parquet, with the injection under `injection` or `text`."""
     if path.suffix.lower() == ".parquet":
-        records = [(f"row {at + 1}", row) for at, row in _table(path).rows(None, without=())]
+        records = [(f"row {at + 1}", row) for at, row in _table(path).rows()]
     else:
         records = list(_json_lines(path))
     injections = []
