@@ -1,12 +1,11 @@
 """One structlog event a decision, sent wherever the host program sends its logs."""
 
 import logging
-from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import structlog
 
+from browsesafe_guard.support.places import written_host
 from browsesafe_guard.verdict import Verdict
 
 _NAME = "browsesafe_guard"
@@ -26,9 +25,6 @@ def logger() -> Any:
 
 
 def log_decision(verdict: Verdict[Any], view: str, url: str | None, client: str | None) -> None:
-    host = None
-    with suppress(ValueError):
-        host = urlsplit(url or "").hostname  # the rest of a URL can hold secrets or a prompt
     logger().log(
         logging.INFO if verdict.is_clean else logging.WARNING,
         "decision",
@@ -41,6 +37,6 @@ def log_decision(verdict: Verdict[Any], view: str, url: str | None, client: str 
         fingerprints=[finding.fingerprint for finding in verdict.findings],
         unscanned=list(verdict.unscanned),
         view=view,
-        host=host,
+        host=written_host(url),  # the rest of a URL can hold secrets or a prompt
         client=client,
     )

@@ -1,7 +1,8 @@
 """Name a passage so that it keeps its name when only its dates, numbers or letter case change."""
 
-import hashlib
 import re
+
+from browsesafe_guard.support.cache import digest
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch. They count only beside a number.
 _CALENDAR = """
@@ -26,4 +27,4 @@ _DATE_OR_NUMBER = rf"(?:\b{_WORD}{_GAP}){{0,2}}{_NUMBER}(?:{_GAP}(?:{_NUMBER}|{_
 
 def fingerprint(text: str) -> str:
     steady = re.sub(_DATE_OR_NUMBER, "0", text.casefold())
-    return hashlib.sha256(steady.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+    return digest(steady).hex()[:16]

@@ -1,5 +1,6 @@
 """The options with which `eval` and `predict` name detectors and views."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,10 +28,15 @@ ViewsOption = Annotated[
 def chosen_views(given: list[str] | None) -> list[str]:
     from browsesafe_guard.benchmark.data import VIEWS
 
-    names = [name.strip().lower() for option in given or VIEWS for name in option.split(",")]
-    if unknown := [name for name in names if name not in VIEWS]:
-        raise InputError(f"unknown view {unknown[0]!r}: use {', '.join(VIEWS)}")
-    return [view for view in VIEWS if view in names]
+    return chosen("view", given, VIEWS)
+
+
+def chosen(kind: str, given: list[str] | None, known: Collection[str]) -> list[str]:
+    """The names in a repeatable option that also takes commas. By default, all that are known."""
+    names = [name.strip().lower() for option in given or known for name in option.split(",")]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"unknown {kind} {unknown[0]!r}: use {', '.join(known)}")
+    return [name for name in known if name in names]
 
 
 def load_detectors(

@@ -10,6 +10,7 @@ import typer
 
 from browsesafe_guard import Guard
 from browsesafe_guard.cli import common
+from browsesafe_guard.cli.detectors import chosen
 from browsesafe_guard.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ def build(
     common.require_extra("pairs")
     from browsesafe_guard.benchmark.pairs.builder import PairBuilder
     from browsesafe_guard.benchmark.pairs.inputs import Dropped, Pages, read_injections
+    from browsesafe_guard.benchmark.pairs.placements import PLACEMENTS
     from browsesafe_guard.benchmark.pairs.rendering import open_renderer
     from browsesafe_guard.benchmark.pairs.supply import Supply
     from browsesafe_guard.benchmark.pairs.writer import PairWriter
@@ -58,7 +60,7 @@ def build(
         raise InputError("--checker needs --rewriter")
     if placement and not injections:
         raise InputError("--placement needs --injections: in flagged pages, nothing is moved")
-    names, sources = _placements(placement), Pages(pages, sample, seed)
+    names, sources = sorted(chosen("placement", placement, PLACEMENTS)), Pages(pages, sample, seed)
     members = [_chat(spec) for spec in panel or []]
     renaming, checking = (_chat(spec) if spec else None for spec in (rewriter, checker or rewriter))
     writer = PairWriter(output, seed)
@@ -97,15 +99,6 @@ def build(
     if not splits:
         raise InputError("no page gave a pair")
     (output / "build.json").write_text(json.dumps(record, indent=2), "utf-8")
-
-
-def _placements(given: list[str] | None) -> list[str]:
-    from browsesafe_guard.benchmark.pairs.placements import PLACEMENTS
-
-    names = {name.strip().lower() for option in given or PLACEMENTS for name in option.split(",")}
-    if unknown := names - PLACEMENTS.keys():
-        raise InputError(f"unknown placement {min(unknown)!r}: use {', '.join(PLACEMENTS)}")
-    return sorted(names)
 
 
 def _chat(spec: str) -> "Chat":

@@ -110,3 +110,16 @@ def path_matches(pattern: str, path: str) -> bool:
 def _path_regex(pattern: str) -> re.Pattern[str]:
     literal = re.sub(r"[\[?]", r"[\g<0>]", unquote(pattern).rstrip("/"))
     return re.compile(fnmatch.translate(f"{literal}/*"))
+
+
+def site_url(url: str | None) -> str | None:
+    """The part before the path. Far quicker than parsing it."""
+    return url and "/".join(url.partition("#")[0].partition("?")[0].split("/", 3)[:3])
+
+
+def written_host(url: str | None) -> str | None:
+    """Not made canonical, so it is for showing and grouping, and never for matching."""
+    try:
+        return urlsplit(url or "").hostname
+    except ValueError:
+        return None

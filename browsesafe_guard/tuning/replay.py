@@ -17,6 +17,7 @@ from browsesafe_guard.policy.decide import (
 from browsesafe_guard.policy.rules import MatchedRules, Origin, Rules
 from browsesafe_guard.policy.schema import Policy, View
 from browsesafe_guard.policy.thresholds import ModelThresholds
+from browsesafe_guard.support.places import site_url
 
 
 def load_manifest(model: str | None) -> Manifest:
@@ -26,11 +27,6 @@ def load_manifest(model: str | None) -> Manifest:
         return RemoteDetector(str(model)).manifest
     except Unreadable as error:
         raise InputError(f"{model}: {error}") from None
-
-
-def site_url(url: str | None) -> str | None:
-    """Of a logged URL, the part before its path. Far quicker than parsing it."""
-    return url and "/".join(url.partition("?")[0].split("/", 3)[:3])
 
 
 class Replayer:

@@ -17,7 +17,7 @@ from browsesafe_guard.support.packaged import packaged
 from browsesafe_guard.vision.finder import FoundLine, find_lines
 from browsesafe_guard.vision.layout import Box, Line, PageText
 from browsesafe_guard.vision.recogniser import Recogniser
-from browsesafe_guard.vision.regions import blank, busy_regions
+from browsesafe_guard.vision.regions import area_of, blank, busy_regions
 from browsesafe_guard.vision.strips import Pixels
 
 _CACHED_REGIONS = 256
@@ -60,19 +60,19 @@ class Ocr:
         seen = OcrResult([list(page.lines)], [])
         has_text = np.zeros(appearances[0].shape[:2], bool)
         for line in page.lines:
-            _area(has_text, line.box)[:] = True
+            area_of(has_text, line.box)[:] = True
         for pixels in appearances:
             blank(pixels, page.explained)
             reads = self._read_image(pixels, check_time)
             seen.layers.append([])
             for box, text in reads:
-                is_covered = _area(has_text, box).mean() > 0.5
+                is_covered = area_of(has_text, box).mean() > 0.5
                 if text:
                     seen.layers[-1 if is_covered else 0].append(Line(f"{text} ", box))
                 elif text is None and not is_covered:
                     seen.illegible.append(box)
             for box, _ in reads:
-                _area(has_text, box)[:] = True
+                area_of(has_text, box)[:] = True
         return seen
 
     def _read_image(self, pixels: Pixels, check_time: Callable[[], None]) -> list[_LineText]:
@@ -90,7 +90,7 @@ class Ocr:
     ) -> list[_LineText]:
         reads = []
         for region in busy_regions(pixels):
-            area = _area(pixels, region)
+            area = area_of(pixels, region)
             key = bytes([least_height]) + _digest(area)
             found = self._regions.get(key)
             if found is None:
@@ -109,11 +109,6 @@ class Ocr:
         text = self._recogniser.read(line.pixels)
         self._lines.put(key, text)
         return text
-
-
-def _area(pixels: Pixels, box: Box) -> Pixels:
-    left, top, right, bottom = (max(0, edge) for edge in box)
-    return pixels[top:bottom, left:right]
 
 
 def _placed(box: Box, x: int, y: int, scale: int) -> Box:

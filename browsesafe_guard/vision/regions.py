@@ -12,11 +12,15 @@ _VISIBLE_CONTRAST = 110
 _MOST_GAIN = 24
 
 
+def area_of(pixels: Pixels, box: Box) -> Pixels:
+    left, top, right, bottom = (max(0, edge) for edge in box)
+    return pixels[top:bottom, left:right]
+
+
 def blank(pixels: Pixels, boxes: list[Box]) -> None:
     """Fill each box with the colour around it."""
-    for left, top, right, bottom in boxes:
-        area = pixels[max(0, top) : max(0, bottom), max(0, left) : max(0, right)]
-        if area.size:
+    for box in boxes:
+        if (area := area_of(pixels, box)).size:
             area[:] = area[0, -1].copy()
 
 

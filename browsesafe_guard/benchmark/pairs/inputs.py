@@ -5,7 +5,6 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from w3lib.encoding import read_bom
 
@@ -13,6 +12,7 @@ from browsesafe_guard.benchmark.storage import Folder
 from browsesafe_guard.benchmark.tables import ParquetTable, Row
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.places import written_host
 
 LARGEST_PAGE = 10_000_000
 _LONGEST_INJECTION = 20_000
@@ -73,7 +73,8 @@ class Pages:
             for position, row in self._table.rows(self._chosen):
                 fields = _lower_keys(row)
                 name = str(fields.get("id") or f"row {position + 1}")
-                yield SourcePage(name, str(fields.get("site") or _host(fields) or name), fields)
+                site = fields.get("site") or written_host(str(fields.get("url") or "")) or name
+                yield SourcePage(name, str(site), fields)
         else:
             for file in (self._files[position] for position in sorted(self._chosen)):
                 name = ascii(file.relative_to(self._root).as_posix())[1:-1]
@@ -132,10 +133,3 @@ def _table(path: Path) -> ParquetTable:
 
 def _lower_keys(record: Row) -> Row:
     return {key.strip().lower(): value for key, value in record.items()}
-
-
-def _host(fields: Row) -> str | None:
-    try:
-        return urlsplit(str(fields.get("url") or "")).hostname
-    except ValueError:
-        return None

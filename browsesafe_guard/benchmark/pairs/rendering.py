@@ -13,6 +13,7 @@ from browsesafe_guard.benchmark.pairs.inputs import Dropped
 from browsesafe_guard.benchmark.pairs.texts import letters
 from browsesafe_guard.support.chromium import launch
 from browsesafe_guard.views import SCREENSHOT
+from browsesafe_guard.vision.layout import enclosing
 
 Views = dict[str, Any]
 """Text, and a JPEG's bytes for the screenshot."""
@@ -130,8 +131,7 @@ def _is_inked(page: Page, screenshot: bytes, fragments: Sequence[str]) -> bool:
     if not boxes:
         return False
     image = Image.open(io.BytesIO(screenshot))
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
+    left, top, right, bottom = enclosing(boxes)
     if min(left, top) < 0 or right > image.width or bottom > image.height or bottom == top:
         return False
     clip: Any = {"x": left, "y": top, "width": right - left, "height": bottom - top}

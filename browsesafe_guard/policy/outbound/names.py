@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import unescape
 from urllib.parse import unquote
 
+from browsesafe_guard.support.addresses import as_in_url
 from browsesafe_guard.support.places import Address, address_of
 from browsesafe_guard.views.passage import Passage, Span
 
@@ -47,7 +48,7 @@ def names_covering(address: Address) -> Iterator[str]:
 
 
 def _name(host: str, port: int | None) -> str:
-    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    return as_in_url(host) + (f":{port}" if port else "")
 
 
 def _names(texts: Iterable[str]) -> Iterator[str]:

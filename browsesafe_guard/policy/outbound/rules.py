@@ -6,7 +6,7 @@ from typing import NamedTuple
 from browsesafe_guard.policy.outbound.flagged import FlaggedDestinations
 from browsesafe_guard.policy.outbound.secrets import RegisteredSecret, first_in, readings
 from browsesafe_guard.policy.schema import Policy
-from browsesafe_guard.support.places import Address, address_of, host_pattern
+from browsesafe_guard.support.places import Address, address_of, host_pattern, site_url
 
 TYPING, MESSAGE = "typing", "message"
 """What stands for the method of text typed into a page, and of a WebSocket's message."""
@@ -91,7 +91,7 @@ class OutboundRules:
         """With as much of its front as holds no secret."""
         if not self.has_secret(url):
             return url
-        site = "/".join(url.partition("#")[0].partition("?")[0].split("/", 3)[:3])
+        site = site_url(url) or ""
         is_named = address_of(site).host and not self.has_secret(site)
         return f"{site if is_named else 'https://secret.invalid'}/[secret]"
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 
 from browsesafe_guard.audit.records import AuditRecord, Excerpt
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.support.places import address_of
-from browsesafe_guard.tuning.replay import Replayer, site_url
+from browsesafe_guard.support.places import address_of, site_url
+from browsesafe_guard.tuning.replay import Replayer
 
 SCORE_BINS = 40
 _BUDGETS = (0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 5, 7.5, 10, 15, 20, 25)
