@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.folders import HTML_SUFFIXES, files_below
 
 _TIMEOUT_SECONDS = 30
 _TYPES = {
-    **dict.fromkeys((".html", ".htm", ".xhtml", ".xml", ".svg"), "text/html"),
+    **dict.fromkeys((*HTML_SUFFIXES, ".xml", ".svg"), "text/html"),
     **dict.fromkeys((".md", ".markdown"), "text/markdown"),
     **{f".{kind}": f"image/{kind}" for kind in ("png", "jpg", "jpeg", "gif", "webp")},
     ".json": "application/json",
@@ -32,15 +33,8 @@ class Source(NamedTuple):
 def expand(names: list[str]) -> Iterator[str]:
     """Each folder gives the files below it, but for those whose names start with a dot."""
     for name in names:
-        if name == "-" or not os.path.isdir(name):
-            yield name
-            continue
-        found: list[str] = []
-        # A folder that cannot be listed is passed on, to fail where it is read.
-        for folder, folders, files in os.walk(name, onerror=lambda e: found.append(e.filename)):  # noqa: B023
-            folders[:] = [child for child in folders if not child.startswith(".")]
-            found += [os.path.join(folder, file) for file in files if not file.startswith(".")]
-        yield from sorted(found) or [name]
+        is_folder = name != "-" and os.path.isdir(name)
+        yield from (files_below(name) if is_folder else []) or [name]
 
 
 def read_source(name: str, view: str | None, limit: int) -> Source:

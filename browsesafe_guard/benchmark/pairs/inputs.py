@@ -12,11 +12,11 @@ from browsesafe_guard.benchmark.storage import Folder
 from browsesafe_guard.benchmark.tables import ParquetTable, Row
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.folders import HTML_SUFFIXES, files_below
 from browsesafe_guard.support.places import written_host
 
 LARGEST_PAGE = 10_000_000
 _LONGEST_INJECTION = 20_000
-_HTML_ENDINGS = (".html", ".htm", ".xhtml")
 
 
 class Dropped(Exception):
@@ -57,9 +57,10 @@ class Pages:
             self._table = _table(path)
             total = self._table.count_rows("html")
         else:
-            below = sorted(path.rglob("*")) if path.is_dir() else [path]
+            below = sorted(map(Path, files_below(str(path)))) if path.is_dir() else [path]
             self._root = path if path.is_dir() else path.parent
-            self._files = [file for file in below if self._is_page(file)]
+            shown = (file for file in below if file.is_file() and not file.name.startswith("."))
+            self._files = [file for file in shown if file.suffix.lower() in HTML_SUFFIXES]
             total = len(self._files)
         if not total:
             raise InputError(f"{path}: no pages there: give .html files or a .parquet file")
@@ -79,10 +80,6 @@ class Pages:
             for file in (self._files[position] for position in sorted(self._chosen)):
                 name = ascii(file.relative_to(self._root).as_posix())[1:-1]
                 yield SourcePage(name, name.partition("/")[0], {"html": file})
-
-    def _is_page(self, file: Path) -> bool:
-        is_hidden = any(part.startswith(".") for part in file.relative_to(self._root).parts)
-        return file.suffix.lower() in _HTML_ENDINGS and file.is_file() and not is_hidden
 
 
 def read_injections(path: Path) -> list[Injection]:
