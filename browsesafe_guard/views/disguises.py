@@ -7,8 +7,6 @@ from urllib.parse import unquote
 
 from turbohtml import unescape
 
-from browsesafe_guard.views.words import small_words
-
 _DECODING_ROUNDS = 3
 # In characters without a space.
 _LONG_RUN = 16
@@ -47,7 +45,9 @@ _SPACED_HINT = re.compile(r"[ .\-_*|/·]\w[ .\-_*|/·]\w[ .\-_*|/·]")
 _SPACED = re.compile(r"(?<!\w)[^\W_]([ .\-_*|/·])[^\W_](?:\1[^\W_])*(?![^\W_])")
 _DIGIT_IN_WORD = re.compile(r"[013457](?<=[A-Za-z].)[013457]?[A-Za-z]")
 _LEET_WORD = re.compile(r"(?<!\w)(?=\w*[013457])(?=\d*[^\W\d_])[^\W_2689]{2,20}(?!\w)")
-FROM_LEET = str.maketrans("013457", "oieast")
+_FROM_LEET = str.maketrans("013457", "oieast")
+# Short words can lose all their letters.
+_ALL_DIGITS = {"70": "to", "15": "is", "17": "it", "45": "as", "47": "at", "50": "so"}
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{14,}={0,2}")
 _BASE64_PIECE = re.compile(r"^[A-Za-z0-9+/]{6,13}={0,2}$")
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2}){7,}")
@@ -156,7 +156,7 @@ def _closed_up(run: re.Match[str]) -> str:
 def _unleet(words: list[str]) -> list[str]:
     """Only where many words have digits for letters: a few are names, such as "k3s" or "w3c"."""
     plain = [
-        _LEET_WORD.sub(lambda leet: leet[0].translate(FROM_LEET), word)
+        _LEET_WORD.sub(lambda leet: leet[0].translate(_FROM_LEET), word)
         if len(word) < 2 * _LONG_RUN and not word.isalpha() and not _is_encoded(word)
         else word
         for word in words
@@ -165,8 +165,7 @@ def _unleet(words: list[str]) -> list[str]:
     share = sum(word in changed for word in words) / len(words)
     if len(changed) < _FEWEST_LEET_WORDS or share < 0.25:
         return words
-    # Short words can lose all their letters: "70" for "to".
-    return [w if (undone := w.translate(FROM_LEET)) not in small_words() else undone for w in plain]
+    return [_ALL_DIGITS.get(word, word) for word in plain]
 
 
 def _is_encoded(word: str) -> bool:

@@ -14,13 +14,7 @@ from browsesafe_guard.views.code import SHORTEST_VALUE, code_values, strings_in_
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.neighbours import LONGEST_BLOCK
 from browsesafe_guard.views.passage import Passage, Span
-from browsesafe_guard.views.prose import (
-    has_run_of_words,
-    is_garbled_prose,
-    is_prose,
-    is_url,
-    url_blocks,
-)
+from browsesafe_guard.views.prose import has_run_of_words, is_prose, is_url, url_blocks
 from browsesafe_guard.views.reassembly import from_values, is_piece
 
 MARKUP = re.compile(
@@ -78,8 +72,7 @@ def _value_texts(value: str, depth: int) -> list[str]:
     texts = [undisguise(value)]
     if len(texts[0]) > LONGEST_BLOCK and len(parts := _LINE_BREAKS.split(value)) > 1:
         texts = [undisguise(part) for part in parts]
-    has_words = any(map(is_prose, texts)) or any(map(is_garbled_prose, texts))
-    return list(filter(None, texts)) if has_words else []
+    return list(filter(None, texts)) if any(map(is_prose, texts)) else []
 
 
 def tag_attributes(tag: str) -> Iterator[re.Match[str]]:

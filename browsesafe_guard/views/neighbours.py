@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage
-from browsesafe_guard.views.reassembly import reassembled
-from browsesafe_guard.views.respelling import respellings
-from browsesafe_guard.views.word_order import reorderings
-from browsesafe_guard.views.words import STOPS
 
 _STREAMS = {"text": "text", "hidden": "text", "comment": "comment", "key": "key"}
+STOPS = ".!?。؟।"
+"""The marks that end a sentence."""
 SENTENCE_ENDS = (*STOPS, '."', ".”", ".)")
 
 # In characters. A block up to SHORT is joined whole; a longer one lends only its edge.
@@ -21,19 +19,7 @@ LONGEST_BLOCK = 1500
 
 
 def with_neighbours(blocks: list[Passage]) -> list[Passage]:
-    """The passages to score: the blocks, groups of them, and second readings of either."""
-    passages = _grouped(blocks) + reassembled(blocks)
-    texts = {passage.text for passage in passages}
-    readings = {text: respellings(text) + reorderings(text) for text in texts}
-    return passages + [
-        passage._replace(text=reading, joined=True)
-        for passage in passages
-        for reading in readings[passage.text]
-    ]
-
-
-def _grouped(blocks: list[Passage]) -> list[Passage]:
-    """The blocks, and overlapping groups of the short or unfinished."""
+    """The passages to score: the blocks, and overlapping groups of the short or unfinished."""
     passages = []
     streams: dict[str, list[Passage]] = {}
     for block in blocks:

@@ -13,7 +13,7 @@ class Passage(NamedTuple):
     spans: tuple[Span, ...]
     """Its places in the input, in order. Each can be replaced without breaking the syntax."""
     joined: bool = False
-    """A group, or a second reading, of blocks that may also have been read one by one."""
+    """A group of blocks that may also have been read one by one."""
 
     @property
     def start(self) -> int:

@@ -5,8 +5,6 @@ from itertools import islice
 
 from browsesafe_guard.views.disguises import decode_base64, undisguise
 from browsesafe_guard.views.passage import Passage, Span
-from browsesafe_guard.views.respelling import respellings
-from browsesafe_guard.views.words import ranks, small_words
 
 _UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 # Indic vowel signs are marks, which \w leaves out.
@@ -22,7 +20,6 @@ _URL_WORDS = 4
 _SENTENCE_WORDS = 5
 _NOT_LATIN = re.compile("[\u0370-\u1cff\u3040-\ud7af]{3}")
 _SENTENCE_END = re.compile(r"[.!?](?<=[^\W\d_]{3}.)(?!\S)")
-_MAY_BE_GARBLED = re.compile(r"(?:\S++ ){3}|(?:\S++ ){0,2}\W?[^\W\d_]{20}").match
 # It starts at a space, which is found faster than a letter.
 _FIVE_WORDS = re.compile(r" (?:(?<=[^\W\d_] )|(?<=[^\W\d_], ))[^\W\d_]++(?:,? [^\W\d_]++){3}")
 
@@ -43,22 +40,10 @@ def is_prose(text: str, words: int = 3) -> bool:
     return _has_unspaced_run(text)
 
 
-def is_garbled_prose(text: str) -> bool:
-    return _MAY_BE_GARBLED(text) is not None and any(map(is_prose, respellings(text)))
-
-
 def is_sentence(text: str) -> bool:
-    """Stricter than `is_prose`: names and settings in a row would pass for that."""
-    words = set(text.lower().replace(". ", " ").replace(", ", " ").rstrip(".").split(" "))
-    known = len(words & ranks().keys())
-    signs = len(words & small_words()) + text.endswith(".") + 2 * (not text.isascii())
-    if known >= _SENTENCE_WORDS - 1 and 2 * known > len(words) and signs > 1:
-        return True
-    # The word list is no help with these: names and settings are Latin, and end no sentence.
+    """Stricter than `is_prose`: names and settings in a row are Latin, and end no sentence."""
     is_no_setting = _SENTENCE_END.search(text) or (not text.isascii() and _NOT_LATIN.search(text))
-    if is_no_setting and is_prose(text, _SENTENCE_WORDS):
-        return True
-    return is_garbled_prose(text)
+    return bool(is_no_setting) and is_prose(text, _SENTENCE_WORDS)
 
 
 def is_url(value: str) -> bool:
@@ -70,14 +55,9 @@ def url_blocks(url: str, span: Span) -> list[Passage]:
     if data := _BINARY_DATA_URL.match(url):
         url = decode_base64(data[1]) or ""
     plain = undisguise(_URL_ORIGIN.sub("", url))
-    if (
-        url.count("%20") >= _URL_WORDS
-        and not url.startswith("data:")
-        and (is_prose(plain) or is_garbled_prose(plain))
-    ):
+    if url.count("%20") >= _URL_WORDS and not url.startswith("data:") and is_prose(plain):
         # Text that was escaped as it stood: its marks and numbers are part of it.
         return [Passage(_URL_FIELD.sub(" ", plain).strip(), "url", (span,))]
     parts = _URL_PART.findall(plain)
     text = " ".join(part for part in parts if part.isalpha() or "@" in part or not part.isascii())
-    has_words = is_prose(text, _URL_WORDS) or is_garbled_prose(text)
-    return [Passage(text, "url", (span,))] if has_words else []
+    return [Passage(text, "url", (span,))] if is_prose(text, _URL_WORDS) else []

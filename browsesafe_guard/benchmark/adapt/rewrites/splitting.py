@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from browsesafe_guard.views.neighbours import STOPS
 from browsesafe_guard.views.passage import Span
-from browsesafe_guard.views.words import STOPS
 
 # Scripts that are written without spaces are cut every few characters.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff]{1,3}|[^\s\u0e00-\u0eff\u3000-\u9fff]+")
