@@ -3,11 +3,12 @@
 import hashlib
 import math
 import os
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import Field, PositiveInt, StringConstraints, model_validator
+from pydantic import Field, PositiveInt, StringConstraints, TypeAdapter, model_validator
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.packaged import packaged
@@ -65,6 +66,19 @@ class Calibration(Settings):
             supported = f"{math.ceil(finest * 1e4) / 100:g}% to {math.floor(widest * 100)}%"
             raise InputError(f"the model's calibration supports budgets from {supported}")
         return max(self.top_scores[rank - 1], UNJUDGED) + 1e-9
+
+    def equivalent(self, score: float, other: "Calibration") -> float:
+        """The threshold that as many clean pages reach as reach `score` under the other model."""
+        budget = (sum(top >= score for top in other.top_scores) + 1) / (other.pages + 1)
+        rank = min(max(budget_rank(budget, self.pages), 1), len(self.top_scores))
+        return self.threshold(rank / (self.pages + 1))
+
+
+@cache
+def earlier_calibrations() -> dict[str, dict[str, Calibration]]:
+    """Of the default models of earlier releases, by name and view. Stored policies name them."""
+    adapter = TypeAdapter(dict[str, dict[str, Calibration]])
+    return adapter.validate_json(packaged("models/earlier.json").read_bytes())
 
 
 class Manifest(Settings):

@@ -1,7 +1,7 @@
 """From a document to its passages and their scores."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from browsesafe_guard.audit.events import logger
@@ -91,17 +91,17 @@ class DocumentScorer:
             whole = self._score_passages(passages_of(text, view, reads), cutoffs, deadline)
             return whole._replace(has_places=False)
         blocks = extract_blocks(text, view)
-        scores = self._score_passages(with_neighbours(blocks), cutoffs, deadline)
+        scores = self._score_passages(passages := with_neighbours(blocks), cutoffs, deadline)
         # An excepted passage could shield an injection that is read in one group with it.
         # So it is taken out, and its neighbours are read again without it.
         for _ in range(_EXCEPTION_ROUNDS if cutoffs.excepted else 0):
-            spared = [s for s in scores.flagged if fingerprint(s[0].text) in cutoffs.excepted]
+            spared = _excepted(passages, scores.flagged, cutoffs.excepted)
             if not spared or scores.unscanned:
                 break
             blocks, before = _without(blocks, (passage for passage, _ in spared)), len(blocks)
-            if len(blocks) == before:  # a second reading, which has no block of its own
+            if len(blocks) == before:  # joined attributes or strings, which are in no block
                 break
-            rest = self._score_passages(with_neighbours(blocks), cutoffs, deadline)
+            rest = self._score_passages(passages := with_neighbours(blocks), cutoffs, deadline)
             score = max(scores.score or 0, rest.score or 0)
             scores = rest._replace(score=score, excepted=(*scores.excepted, *spared))
         return scores
@@ -151,6 +151,28 @@ def why_unread(error: Exception) -> str:
         return str(error)
     logger().exception("scan failed")
     return f"the scan failed with {type(error).__name__}"
+
+
+def _excepted(
+    passages: list[Passage], flagged: Iterable[ScoredPassage], fingerprints: Collection[str]
+) -> list[ScoredPassage]:
+    """The excepted passages that are flagged, or lie within or around one that is.
+
+    Which of a block and its groups is flagged depends on the model, and an exception outlives it.
+    """
+    at: dict[Span, list[ScoredPassage]] = {}
+    for scored in flagged:
+        for span in scored[0].spans:
+            at.setdefault(span, []).append(scored)
+    found = []
+    for passage in passages:
+        if any(span in at for span in passage.spans) and fingerprint(passage.text) in fingerprints:
+            near, text = (pair for span in passage.spans for pair in at.get(span, ())), passage.text
+            if scores := [
+                score for other, score in near if text in other.text or other.text in text
+            ]:
+                found.append((passage, max(scores)))
+    return found
 
 
 def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, get_args
 
-from browsesafe_guard.detector.bundle import UNJUDGED, Calibration, Manifest
+from browsesafe_guard.detector.bundle import UNJUDGED, Calibration, Manifest, earlier_calibrations
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.rules import MatchedRules, Rules, RuleSettings
 from browsesafe_guard.policy.schema import Carrier, Threshold, View
@@ -71,7 +71,11 @@ class ModelThresholds:
     def _score_for(self, threshold: Threshold, view: str) -> float:
         if threshold.percent is not None:
             return self.calibration(view).threshold(threshold.percent / 100)
-        if threshold.score is None or threshold.model != self.manifest.name:
-            loaded = f"{self.manifest.name!r} is loaded"
-            raise InputError(f"tuned for the model {threshold.model!r}, but {loaded}")
-        return threshold.score
+        assert threshold.score is not None and threshold.model is not None
+        if threshold.model == self.manifest.name:
+            return threshold.score
+        if earlier := earlier_calibrations().get(threshold.model):
+            then = earlier.get("text" if view == SCREENSHOT else view, earlier["html"])
+            return self.calibration(view).equivalent(threshold.score, then)
+        loaded = f"{self.manifest.name!r} is loaded"
+        raise InputError(f"tuned for the model {threshold.model!r}, but {loaded}")
