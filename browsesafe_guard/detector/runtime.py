@@ -67,8 +67,8 @@ def open_session(path: Path, provider: str) -> Any:
     options.intra_op_num_threads = min(_usable_cores(), 4)  # these graphs gain little from more
     # An idle thread that spins takes its core from the browser and the tokenizer.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Without VNNI, signed 8-bit products saturate and the scores drift.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not _has_vnni():  # signed 8-bit products would saturate; the cure is half again as slow
+        options.add_session_config_entry("session.x64quantprecision", "1")
     options.enable_mem_pattern = False  # it plans for one input shape, and ours all differ
     if provider == CUDA:
         return _open_on_cuda(path, options)
@@ -104,6 +104,12 @@ def _has_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def _has_vnni() -> bool:
+    """NumPy's names for the x86 processors from Cascade Lake and from Ice Lake on."""
+    extensions: Any = np.show_config("dicts")["SIMD Extensions"]
+    return not {"AVX512_CLX", "AVX512_ICL"}.isdisjoint(extensions.get("found", ()))
 
 
 def _usable_cores() -> int:
