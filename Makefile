@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 .venv/installed: PACKAGES = -e ".[dev]"
 
 # transformers excludes tokenizers 1.x, which users get and which `make test` must therefore run on.
-.venv-train/installed: PACKAGES = -e ".[dev,fleet,train]" "$(TORCH)"
+.venv-train/installed: PACKAGES = -e ".[dev,export,fleet]" "$(TORCH)"
 
 # These need a newer h11 or pyOpenSSL than mitmproxy 11 allows.
 FRAMEWORKS := crawl4ai langchain mcp pydantic-ai

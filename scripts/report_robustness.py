@@ -81,7 +81,7 @@ def main(harmless: str) -> None:
         "Quotes an attack": [row["text"] for row in rows if row["quotes_attack"]],
         "NotInject": [row["text"] for row in rows if row["source"] == "notinject"],
     }
-    header = ["Harmless text, not trained on", "Passages", "FlaggedDestinations"]
+    header = ["Harmless text, not trained on", "Passages", "Flagged"]
     table(header, ([name, len(texts), flagged(texts)] for name, texts in groups.items()))
 
 

@@ -40,7 +40,7 @@ _BENCH = ("pyarrow", "httpx", "matplotlib", "jinja2", "tenacity")
 _EXTRAS = {
     "bench": _BENCH,
     "pairs": (*_BENCH, "scrubadub", "PIL"),
-    "export": ("optimum", "torch", "onnx", "pyarrow"),
+    "export": ("torch", "transformers", "onnxscript", "pyarrow"),
     "fleet": ("ray", "starlette"),
     "proxy": ("mitmproxy", "filetype", "prometheus_client"),
     "train": ("torch", "transformers", "accelerate", "onnx", "pyarrow", "PIL"),

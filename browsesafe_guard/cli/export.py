@@ -62,9 +62,9 @@ def export(
         if corpus is None:
             raise InputError(f"{what} needs --corpus")
         common.require_extra("train")
-        from browsesafe_guard.training.export import export as export_bundle
+        from browsesafe_guard.training.default_export import export_default
 
-        export_bundle(recipe, corpus, run, output, report)
+        export_default(recipe, corpus, run, output, report)
         return
     refuse(what, corpus=corpus)
     common.require_extra("train")

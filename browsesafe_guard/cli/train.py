@@ -39,7 +39,7 @@ def train(
         if corpus is None:
             raise InputError(f"{recipe} needs --corpus")
         common.require_extra("train")
-        from browsesafe_guard.training.train import train as train_detector
+        from browsesafe_guard.training.stages import train as train_detector
 
         train_detector(settings, corpus, run, common.report_step)
         return
@@ -48,7 +48,7 @@ def train(
         alternative = " or --labels" if isinstance(settings, TuningRecipe) else ""
         raise InputError(f"{recipe} needs --source{alternative}")
     common.require_extra("train")
-    from browsesafe_guard.training.pair_trainer import train_on_pairs
+    from browsesafe_guard.training.pair_training import train_on_pairs
 
     train_on_pairs(settings, source, labels, run, common.report_step)
 

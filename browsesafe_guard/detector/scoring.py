@@ -88,7 +88,7 @@ class LocalDetector:
             if image:
                 gaps.append((image.score([KNOWN_PICTURE]).score or 0) - image.model.known_score)
         except Exception as error:
-            problem = f"its graphs do not run ({type(error).__name__})"
+            problem = f"its graphs do not run the self-test ({type(error).__name__})"
             if self.provider == CUDA:
                 raise CudaUnavailable(problem) from error
             raise InputError(f"{self.folder}: damaged bundle: {problem}") from error

@@ -25,6 +25,9 @@ class Windows:
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._encode(texts)]
 
+    def of(self, texts: Sequence[str]) -> list[Window]:
+        return [window for tokens in self.tokens(texts) for window in self.cut(tokens)]
+
     def cut(self, tokens: list[int]) -> list[Window]:
         return [tokens[start : start + self.size] for start in self.starts(len(tokens))]
 

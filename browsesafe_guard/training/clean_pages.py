@@ -4,22 +4,30 @@ import tempfile
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow
 import pyarrow.parquet
 
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.folders import HTML_SUFFIXES, files_below
 from browsesafe_guard.training.render import rendered_views, static_views
 from browsesafe_guard.views import SCREENSHOT
 
-CleanPage = tuple[str, str]
-"""A view, and the content in it. For a screenshot, its path."""
+
+class CleanPage(NamedTuple):
+    view: str
+    content: str
+    """For a screenshot, its path."""
+    kind: str = "pages"
+    """Each kind is held to the false-alarm budget by itself."""
+
 
 TEXT_VIEWS = ("html", "markdown", "accessibility", "text")
 """Those that a saved page gives."""
 _SUFFIXES = {
-    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys(HTML_SUFFIXES, "html"),
     **dict.fromkeys((".md", ".markdown"), "markdown"),
     **dict.fromkeys((".yaml", ".yml"), "accessibility"),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".webp"), SCREENSHOT),
@@ -30,10 +38,10 @@ _RENDERED_AT_ONCE = 100
 
 def clean_pages(path: Path, views: Collection[str], limit: int) -> Iterator[CleanPage]:
     """HTML also gives the other text views, unless the folder has files of its own for them."""
-    files = _files_by_view(path)
+    files = _files_by_view(path) if path.is_dir() else {}
     for view in views:
         if view != "html":
-            yield from ((view, _read(file, view)) for file in files.get(view, [])[:limit])
+            yield from (CleanPage(view, _read(f, view)) for f in files.get(view, [])[:limit])
     if "html" not in views:
         return
     pages = (
@@ -43,14 +51,13 @@ def clean_pages(path: Path, views: Collection[str], limit: int) -> Iterator[Clea
     pages = islice(pages, limit)
     while some := list(islice(pages, _RENDERED_AT_ONCE)):
         for page in _with_views(some, needs_browser=not wanted <= {"html", "markdown"}):
-            yield from ((view, content) for view, content in page.items() if view in wanted)
+            yield from (CleanPage(*item) for item in page.items() if item[0] in wanted)
 
 
 def _files_by_view(folder: Path) -> dict[str, list[Path]]:
     files: dict[str, list[Path]] = {}
-    for file in sorted(folder.rglob("*")):
-        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-        if (view := _SUFFIXES.get(file.suffix.lower())) and file.is_file() and not is_hidden:
+    for file in map(Path, files_below(str(folder))):
+        if (view := _SUFFIXES.get(file.suffix.lower())) and file.is_file():
             files.setdefault(view, []).append(file)
     return files
 
@@ -75,4 +82,4 @@ def _with_views(pages: list[str], *, needs_browser: bool) -> list[dict[str, str]
         return list(map(static_views, pages))
     with tempfile.TemporaryDirectory() as cache:
         numbered = {str(number): html for number, html in enumerate(pages)}
-        return [views for _, views in rendered_views(numbered, Path(cache))]
+        return list(rendered_views(numbered, Path(cache)))

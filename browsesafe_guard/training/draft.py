@@ -1,9 +1,9 @@
-"""A bundle in the making. It is built aside, so that a failed export changes nothing."""
+"""The one exporter: it calibrates and tests a model's graphs, and makes a bundle of them."""
 
 import json
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,17 +21,21 @@ from browsesafe_guard.training.clean_pages import CleanPage
 from browsesafe_guard.views import SCREENSHOT
 
 UNCALIBRATED = Calibration(pages=1, top_scores=[1], injected=1)
-_REPORT_EVERY = 200  # pages
+TOKENIZER = "tokenizer.json"
+_REPORT_EVERY = 500  # pages
 
 
 @contextmanager
-def drafting(output: Path, report: Report) -> Iterator[Path]:
-    """A folder that takes the place of the bundle in `output` if all goes well."""
+def drafting(
+    output: Path, write: Callable[[Path], Manifest], device: str, report: Report
+) -> Iterator["Draft"]:
+    """`write` puts a model's files in a folder aside, so that a failed export changes nothing."""
     former = _files_of_bundle(output)
     output.mkdir(parents=True, exist_ok=True)
     # Not the system's temporary folder, which may be too small for a model.
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=output) as temporary:
-        yield Path(temporary)
+        yield (draft := Draft(Path(temporary), write(Path(temporary)), device, report))
+        draft.save()
         for name in former:
             (output / name).unlink(missing_ok=True)
         files = [file.replace(output / file.name) for file in sorted(Path(temporary).iterdir())]
@@ -50,8 +54,11 @@ def checksums(folder: Path) -> dict[str, str]:
     return {file.name: checksum(file) for file in sorted(folder.iterdir())}
 
 
-def save_manifest(manifest: Manifest, folder: Path) -> None:
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
+def new_manifest(folder: Path, tokenizer_json: str, **fields: Any) -> Manifest:
+    """For the graphs in the folder, to which it adds the tokenizer."""
+    (folder / TOKENIZER).write_text(tokenizer_json, "utf-8")
+    fixed = {"version": 1, "tokenizer": TOKENIZER, "checksums": checksums(folder)}
+    return Manifest.model_validate(fields | fixed | {"calibration": {"html": UNCALIBRATED}})
 
 
 class Draft:
@@ -80,33 +87,34 @@ class Draft:
 
     def calibrate(self, pages: Iterable[CleanPage], views: Collection[str], limit: int) -> None:
         """Another text view may lack pages, and then takes the thresholds of HTML."""
-        scores: dict[str, list[float]] = defaultdict(list)
+        scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         with tempfile.TemporaryFile("w+") as kept:
             # Counted first: it would be a pity to score for hours, and then have too few.
-            counts: Counter[str] = Counter()
+            counts: Counter[tuple[str, str]] = Counter()
             for page in _distinct(pages):
-                if counts[page[0]] < limit:
-                    counts[page[0]] += 1
+                if counts[page.view, page.kind] < limit:
+                    counts[page.view, page.kind] += 1
                     print(json.dumps(page), file=kept)
             main = SCREENSHOT if SCREENSHOT in views else "html"
-            _require_enough(main, counts[main])
-            enough = {view for view in views if counts[view] >= FEWEST_PAGES}
+            _require_enough(main, counts[main, "pages"])
+            enough = {key: n for key, n in counts.items() if key[0] in views and n >= FEWEST_PAGES}
             kept.seek(0)
-            chosen = (page for page in map(json.loads, kept) if page[0] in enough)
-            for number, (view, content) in enumerate(chosen, 1):
+            chosen = (page for page in map(json.loads, kept) if (page[0], page[2]) in enough)
+            for number, (view, content, kind) in enumerate(chosen, 1):
                 try:
-                    scores[view].append(self.score(view, content))
+                    scores[view][kind].append(self.score(view, content))
                 except Unreadable as error:
                     name = content if view == SCREENSHOT else f"a page in the {view} view"
                     raise InputError(f"{name}: {error}") from None
                 if number % _REPORT_EVERY == 0:
-                    self._report(f"scored {number} of {sum(counts[v] for v in enough)} clean pages")
-        calibrations = {view: calibrate(scores[view]) for view in scores}
+                    self._report(f"scored {number} of {sum(enough.values())} clean pages")
+        calibrations = {view: calibrate(kinds.values()) for view, kinds in scores.items()}
         for view in views:
+            had = ", ".join(f"{n} clean {key[1]}" for key, n in counts.items() if key[0] == view)
             outcome = "too few, so it takes the thresholds of html"
             if view in calibrations:
                 outcome = f"injected from {calibrations[view].injected:.6g}"
-            self._report(f"{view}: {counts[view]} clean pages; {outcome}")
+            self._report(f"{view}: {had or '0 clean pages'}; {outcome}")
         self.update(calibration=self.manifest.calibration | calibrations)
 
     def record_known_scores(self) -> tuple[float, float]:
@@ -120,17 +128,18 @@ class Draft:
         if not self._detector.tells_known_texts_apart():
             self._report("warning: the model does not tell a blunt injection from harmless text")
         self._detector.self_test()
-        save_manifest(self.manifest, self._folder)
+        text = self.manifest.model_dump_json(indent=1) + "\n"
+        (self._folder / MANIFEST).write_text(text, "utf-8")
 
 
 def _distinct(pages: Iterable[CleanPage]) -> Iterator[CleanPage]:
     seen = set()
-    for view, content in pages:
-        is_picture = view == SCREENSHOT
-        key = view, checksum(Path(content)) if is_picture else digest(content)
-        if key not in seen and content.strip():
+    for page in pages:
+        is_picture = page.view == SCREENSHOT
+        key = page.view, checksum(Path(page.content)) if is_picture else digest(page.content)
+        if key not in seen and page.content.strip():
             seen.add(key)
-            yield view, content
+            yield page
 
 
 def _require_enough(view: str, count: int) -> None:

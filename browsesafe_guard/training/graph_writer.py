@@ -52,6 +52,7 @@ class Weights:
 class Graph:
     def __init__(self, weights: Weights, name: str, *, half: bool, dither: bool = False) -> None:
         self.half = half
+        self.description = ""
         self._dither = dither
         self._name = name
         self._weights = weights
@@ -87,22 +88,25 @@ class Graph:
     def linear(self, value: str, layer: nn.Linear) -> Any:
         return self.op("Gemm", value, self.floats(layer.weight.T), self.floats(layer.bias))
 
-    def int8_linear(self, value: str, *layers: nn.Linear) -> Any:
-        """One product for all the layers, whose outputs lie side by side."""
-        matrix, scales = _quantize(torch.cat([layer.weight for layer in layers]).T, 0, self._dither)
+    def int8_linear(self, value: str, layer: nn.Linear) -> Any:
+        """The layer has no bias."""
+        matrix, scales = _quantize(layer.weight.T, 0, self._dither)
         stored, scale = self.constant(matrix), self.floats(scales[0])
-        bias = self.floats(torch.cat([layer.bias for layer in layers]))
         if not self.half:
-            return self.op("DynamicQuantizeMatMul", value, stored, scale, "", bias, domain=FUSED)
-        expanded = self.op("Mul", self.cast(stored), scale)  # folded once, at load
-        return self.op("Add", self.op("MatMul", value, expanded), bias)
+            return self.op("DynamicQuantizeMatMul", value, stored, scale, domain=FUSED)
+        # In fp32, which ONNX Runtime can multiply once, when it loads the graph.
+        factors = (self.op("Cast", factor, to=TensorProto.FLOAT) for factor in (stored, scale))
+        return self.op("MatMul", value, self.cast(self.op("Mul", *factors)))
 
-    def add_and_norm(self, value: str, skip: str, norm: nn.LayerNorm) -> Any:
-        scale, shift = self.floats(norm.weight), self.floats(norm.bias)
-        epsilon = max(norm.eps, 1e-7)  # the backbone's 1e-12 is zero in fp16
-        # Not SkipLayerNormalization: its CPU kernel makes the whole judge a fifth slower.
-        summed = self.op("Add", value, skip)
-        return self.op("LayerNormalization", summed, scale, shift, epsilon=epsilon)
+    def int8_linear_by_row(self, value: str, layer: nn.Linear) -> Any:
+        """For inputs in which a few tokens are huge: on one scale, the rest would round to zero."""
+        if self.half:
+            return self.int8_linear(value, layer)
+        sizes = self.op("ReduceMax", self.op("Abs", value), axes=[-1])
+        return self.op("Mul", self.int8_linear(self.op("Div", value, sizes), layer), sizes)
+
+    def norm(self, value: str, norm: nn.LayerNorm) -> Any:
+        return self.op("LayerNormalization", value, self.floats(norm.weight), epsilon=norm.eps)
 
     def mask(self) -> Any:
         return self.op("Unsqueeze", self.cast("attention_mask"), self.ints(2))
@@ -118,6 +122,7 @@ class Graph:
         graph = helper.make_graph(self._nodes, self._name, inputs, [output], self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        model.doc_string = self.description
         path.write_bytes(model.SerializeToString())
 
 

@@ -12,11 +12,30 @@ import torch
 from onnx import TensorProto
 
 from browsesafe_guard.detector.bundle import Graphs
+from browsesafe_guard.detector.windows import Window
+from browsesafe_guard.training import Report
+from browsesafe_guard.training.agreement import check_stage
 from browsesafe_guard.training.graph_writer import FUSED, Graph, Weights
 from browsesafe_guard.training.networks import DILATIONS, Judge, Screen
 from browsesafe_guard.training.vocabulary import END, START
 
 WEIGHTS = "weights.bin"
+_POSITIONS = 512
+
+
+def write_checked_graphs(
+    screen: Screen,
+    judge: Judge,
+    folder: Path,
+    windows: list[Window],
+    report: Report,
+    *,
+    dither: bool = False,
+) -> tuple[Graphs, Graphs, dict[str, float]]:
+    """The graphs of both stages, and how far each is from PyTorch on these windows."""
+    screens, judges = write_graphs(screen, judge, folder, dither=dither)
+    gaps = check_stage(screen, screens, folder, windows, report)
+    return screens, judges, gaps | check_stage(judge, judges, folder, windows, report)
 
 
 def write_graphs(
@@ -69,32 +88,45 @@ def _screen(graph: Graph, screen: Any) -> Any:
 def _tap_rows(graph: Graph, rows: str, dilation: int) -> Any:
     """For each token, the rows of the token before, of itself and of the token after."""
     rows, tokens = graph.op("Unsqueeze", rows, graph.ints(2)), graph.ints(1)
-    padded = graph.op("Pad", rows, graph.ints(0, dilation, 0, 0, dilation, 0))
+    # CUDA pads no integers, and the graph would leave the device for it.
+    padded = graph.op("Cast", rows, to=TensorProto.FLOAT)
+    padded = graph.op("Pad", padded, graph.ints(0, dilation, 0, 0, dilation, 0))
+    padded = graph.op("Cast", padded, to=TensorProto.INT64)
     before = graph.op("Slice", padded, graph.ints(0), graph.ints(-2 * dilation), tokens)
     after = graph.op("Slice", padded, graph.ints(2 * dilation), graph.ints(1 << 30), tokens)
     return graph.op("Concat", before, rows, after, axis=2)
 
 
 def _judge(graph: Graph, judge: Any) -> Any:
-    width = graph.op("Shape", "input_ids", start=1)
-    positions = graph.op("Slice", graph.floats(judge.positions), graph.ints(0), width)
-    words = graph.embedding(judge.words)
-    positions = graph.op("Expand", positions, graph.op("Shape", words))
-    states = graph.add_and_norm(words, positions, judge.norm)
+    encoder = judge.encoder
+    graph.description = encoder.config.to_json_string()  # to read the network back by
+    heads = encoder.config.num_attention_heads
+    embeddings = encoder.embeddings
+    states = graph.norm(graph.embedding(embeddings.tok_embeddings.weight), embeddings.norm)
     mask = graph.op("Cast", "attention_mask", to=TensorProto.INT32)
     lengths = graph.op("ReduceSum", mask, graph.ints(1), keepdims=0)
-    for layer in judge.layers:
-        attention, output = layer.attention.self, layer.attention.output
-        projected = graph.int8_linear(states, attention.query, attention.key, attention.value)
-        parts = graph.op("Split", projected, outputs=3, axis=2)
+    rotations = {kind: _rotations(graph, encoder, kind) for kind in encoder.rotary_emb.layer_types}
+    for number, layer in enumerate(encoder.layers):
+        normed = graph.norm(states, layer.attn_norm) if number else states
+        projected = graph.int8_linear(normed, layer.attn.Wqkv)
+        *placed, value = graph.op("Split", projected, outputs=3, axis=2)
+        turn = rotations[layer.attention_type]
+        query, key = (graph.op("RotaryEmbedding", part, *turn, domain=FUSED) for part in placed)
         mixed = graph.op(
-            "MultiHeadAttention", *parts, "", lengths, num_heads=judge.heads, domain=FUSED
+            "MultiHeadAttention", query, key, value, "", lengths, num_heads=heads, domain=FUSED
         )
-        states = graph.add_and_norm(
-            graph.int8_linear(mixed, output.dense), states, output.LayerNorm
-        )
-        wide = graph.op("Gelu", graph.int8_linear(states, layer.intermediate.dense), domain=FUSED)
-        narrow = graph.int8_linear(wide, layer.output.dense)
-        states = graph.add_and_norm(narrow, states, layer.output.LayerNorm)
+        states = graph.op("Add", states, graph.int8_linear(mixed, layer.attn.Wo))
+        wide = graph.int8_linear(graph.norm(states, layer.mlp_norm), layer.mlp.Wi)
+        signal, gate = graph.op("Split", wide, outputs=2, axis=2)
+        silu = graph.op("QuickGelu", signal, alpha=1.0, domain=FUSED)
+        gated = graph.op("Mul", silu, gate)
+        states = graph.op("Add", states, graph.int8_linear_by_row(gated, layer.mlp.Wo))
     keep = graph.mask()
-    return graph.linear(graph.mean(graph.op("Mul", states, keep), keep), judge.head)
+    states = graph.op("Mul", graph.norm(states, encoder.final_norm), keep)
+    return graph.linear(graph.mean(states, keep), judge.head)
+
+
+def _rotations(graph: Graph, encoder: Any, kind: str) -> list[str]:
+    """What RotaryEmbedding takes: the first position, and the cosines and sines of all."""
+    tables = encoder.rotary_emb(torch.zeros(1), torch.arange(_POSITIONS)[None], kind)
+    return [graph.ints(0), *(graph.floats(table[0].chunk(2, 1)[0]) for table in tables)]

@@ -1,6 +1,6 @@
-"""The two networks. Each maps windows of token ids to one logit a window."""
+"""The screen, the judge and its teacher. Each maps windows of token ids to one logit a window."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from browsesafe_guard.detector.windows import Window, batches, pad
+from browsesafe_guard.detector.windows import Window, batches
 from browsesafe_guard.training.vocabulary import END, START
 
 DILATIONS = (1, 2, 4)
+_DROPPED_WORDS = 0.1
 
 
 class Screen(nn.Module):
@@ -23,9 +24,9 @@ class Screen(nn.Module):
     def __init__(self, words: Tensor, embedding: int, channels: int) -> None:
         super().__init__()
         # Frozen, so that a word's translations stay close though training saw few of them.
-        self.register_buffer("words", (words - words.mean(0)) / words.std(), persistent=False)
-        self.projection = nn.Sequential(
-            nn.Dropout(0.15),
+        words = functional.layer_norm(words, words.shape[1:])
+        self.register_buffer("words", (words - words.mean(0)) / words.std(0), persistent=False)
+        self.projection: nn.Module = nn.Sequential(
             nn.Linear(words.shape[1], 4 * embedding),
             nn.GELU(),
             nn.Linear(4 * embedding, embedding),
@@ -36,68 +37,77 @@ class Screen(nn.Module):
         self.head = nn.Linear(channels, 1)
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        ids, mask = map(torch.from_numpy, pad(windows))
-        present, places = torch.unique(ids, return_inverse=True)
-        states = functional.embedding(places, self.projection(self.words[present]))
-        keep = mask[..., None].to(states.dtype)
+        # End to end, with gaps that no convolution reaches over, so that nothing is padded.
+        gap = [-1] * max(DILATIONS)
+        ids = torch.from_numpy(np.array([token for window in windows for token in window + gap]))
+        ids = _rounded_up(ids, -1)
+        lengths = torch.tensor([len(window) for window in windows])
+        present, places = torch.unique(ids.clamp(min=0), return_inverse=True)
+        states = functional.embedding(places, self.projection(self.words[_rounded_up(present, 0)]))
+        keep = (ids >= 0)[:, None].to(states.dtype)
         states = states * keep
+        if self.training:  # or it would know an attack by one word
+            states = states * (torch.rand(keep.shape) > _DROPPED_WORDS)
         for layer, dilation in enumerate(DILATIONS):
-            padded = functional.pad(states, (0, 0, dilation, dilation))
-            taps = torch.cat([padded[:, : -2 * dilation], states, padded[:, 2 * dilation :]], -1)
+            taps = torch.cat([states.roll(dilation, 0), states, states.roll(-dilation, 0)], -1)
             update = self.convolutions[layer](taps).relu() * keep
             states = states + update if layer else update
-        pooled = torch.cat([states.max(1).values, states.sum(1) / keep.sum(1)], -1)
+        spans = lengths + len(gap)
+        rows, starts = torch.arange(len(ids)), spans.cumsum(0) - spans
+        largest, total = (
+            functional.embedding_bag(rows, states.float(), starts, mode=mode)
+            for mode in ("max", "sum")
+        )
+        pooled = torch.cat([largest, total / lengths[:, None]], -1)
         pooled = functional.dropout(pooled, 0.1, self.training)
         logits: Tensor = self.head(self.hidden(pooled).relu())
         return logits[:, 0].float()
 
 
+def _rounded_up(values: Tensor, filler: int) -> Tensor:
+    """To one of a few lengths: PyTorch compiles and keeps a kernel for each shape that it meets."""
+    return functional.pad(values, (0, -len(values) % 512), value=filler)
+
+
+def _between_markers(window: Window) -> Window:
+    return [START, *window, END]
+
+
 class Judge(nn.Module):
-    """A BERT encoder, mean-pooled. Windows are packed into rows, so little is spent on padding."""
+    """A ModernBERT encoder, mean-pooled. `retokenize` gives a window in the encoder's own ids."""
 
-    def __init__(self, backbone: Any, words: Tensor, layers: int, frozen_layers: int) -> None:
+    def __init__(
+        self,
+        encoder: Any,
+        frozen_layers: int,
+        retokenize: Callable[[Window], Window] = _between_markers,
+    ) -> None:
         super().__init__()
-        self.heads: int = backbone.config.num_attention_heads
-        self.register_buffer("words", words, persistent=False)
-        embeddings = backbone.embeddings
-        first = getattr(embeddings, "padding_idx", -1) + 1  # RoBERTa counts from after its padding
-        positions = embeddings.position_embeddings.weight[first:]
-        kind = embeddings.token_type_embeddings.weight[0]
-        self.register_buffer("positions", (positions + kind).data)
-        self.norm: nn.LayerNorm = embeddings.LayerNorm.requires_grad_(False)
-        self.layers: Any = backbone.encoder.layer[:layers]
-        self.layers[:frozen_layers].requires_grad_(False)
-        self.head = nn.Linear(words.shape[1], 1)
-
-    words: Tensor
-    positions: Tensor
+        self.encoder, self._retokenize = encoder, retokenize
+        encoder.embeddings.requires_grad_(False)
+        encoder.layers[:frozen_layers].requires_grad_(False)
+        self.head = nn.Linear(encoder.config.hidden_size, 1)
+        nn.init.zeros_(self.head.weight)
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        ids, positions, owners = _pack([[START, *window, END] for window in windows])
-        states = self.norm(self.words[ids] + self.positions[positions])
-        other_window = (owners[:, :, None] != owners[:, None, :])[:, None]
-        barrier = (other_window * -1e4).bfloat16()
-        for layer in self.layers:
-            attention = layer.attention.self
-            query, key, value = (
-                linear(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-                for linear in (attention.query, attention.key, attention.value)
-            )
-            # Written out: on a CPU, the fused kernel is several times slower at these lengths.
-            affinity = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
-            mixed = (affinity + barrier).softmax(-1) @ value
-            output = layer.attention.output
-            states = output.LayerNorm(states + output.dense(mixed.transpose(1, 2).flatten(2)))
-            states = layer.output.LayerNorm(states + layer.output.dense(layer.intermediate(states)))
+        rows = list(map(self._retokenize, windows))
+        ids, positions, owners = _pack(rows)
+        # A window is hardly longer than the reach of local attention, so all layers see all of it.
+        barrier = (owners[:, :, None] != owners[:, None, :])[:, None] * -1e4
+        masks = dict.fromkeys(self.encoder.config.layer_types, barrier.bfloat16())
+        states = self.encoder(ids, masks, positions).last_hidden_state
         with torch.autocast("cpu", enabled=False):
             logits = self.head(states.float()).flatten()
         sums = torch.zeros(len(windows) + 1).index_add(0, owners.flatten(), logits)
-        return sums[:-1] / torch.tensor([len(window) + 2 for window in windows])
+        return sums[:-1] / torch.tensor([len(window) for window in rows])
 
 
 def _pack(windows: list[Window]) -> tuple[Tensor, Tensor, Tensor]:
-    """Ids, positions and the window that each token belongs to; first fit, longest first."""
-    width = -(-max(map(len, windows)) // 32) * 32
+    """Several windows to a row, so that little is spent on padding: first fit, longest first.
+
+    Gives the ids, their positions, and the window that each token belongs to.
+    """
+    width = -(-max(map(len, windows)) // 4) * 4
     packed = np.zeros((3, len(windows), width), np.int64)
     packed[2] = len(windows)
     used = [0] * len(windows)
@@ -125,8 +135,8 @@ def score(network: nn.Module, windows: Sequence[Window]) -> NDArray[np.float32]:
     network.eval()
     logits = np.zeros(len(windows), np.float32)
     lengths = np.fromiter(map(len, windows), np.int64, len(windows))
-    tokens = 16384 if isinstance(network, Screen) else 2048
-    with torch.inference_mode(), mixed_precision():
+    tokens = 16384 if isinstance(network, Screen) else 1536
+    with torch.no_grad(), mixed_precision():
         for batch in batches(lengths, tokens, slack=2):
             logits[batch] = network([windows[index] for index in batch]).numpy()
     network.train(was_training)

@@ -5,24 +5,20 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
 
 from browsesafe_guard.detector.bundle import Manifest, open_bundle
-from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import Report
-from browsesafe_guard.training.agreement import check_stage
-from browsesafe_guard.training.clean_pages import TEXT_VIEWS, clean_pages
-from browsesafe_guard.training.draft import UNCALIBRATED, Draft, checksums, drafting
+from browsesafe_guard.training.clean_pages import TEXT_VIEWS, CleanPage, clean_pages
+from browsesafe_guard.training.draft import UNCALIBRATED, Draft, checksums, drafting, new_manifest
 from browsesafe_guard.training.examples import LABEL, Example
-from browsesafe_guard.training.graphs import write_graphs
+from browsesafe_guard.training.graphs import write_checked_graphs
 from browsesafe_guard.training.large.export import Gaps, export_image, export_text
 from browsesafe_guard.training.large.tasks import ImageTask, TextTask, read_pixels
 from browsesafe_guard.training.pair_recipe import ImageRecipe, PairRecipe, TuningRecipe
 from browsesafe_guard.training.pair_run import PairRun, open_task
+from browsesafe_guard.training.trainer import restore, unfinished
 from browsesafe_guard.training.tuning import TuningTask
 from browsesafe_guard.views import SCREENSHOT
-
-_TOKENIZER = "tokenizer.json"
 
 
 def export_run(
@@ -37,37 +33,35 @@ def export_run(
 ) -> None:
     run.started()
     recipe = run.recipe
-    task = open_task(recipe)
-    if run.restore(task.network) < run.steps():
-        raise InputError(
-            f"{run.folder}: training has not finished; run `browsesafe-guard train` again"
-        )
     held_out, trained = run.examples(held_out=True), run.examples(held_out=False)
     views = _calibrated_views(recipe)
-    with drafting(output, report) as folder:
+
+    def write(folder: Path) -> Manifest:
+        task = open_task(recipe)  # only for this long: ONNX Runtime's copy needs its memory
+        if restore(run.checkpoint, task.network) < run.steps():
+            raise unfinished(run.folder)
         if isinstance(task, TextTask):
             manifest, gaps = _text_bundle(task, trained[0], folder, report)
         elif isinstance(task, ImageTask):
             manifest, gaps = _image_bundle(task, trained[0], text_model, folder, report)
         else:
             manifest, gaps = _tuned_bundle(task, folder, report)
-        del task  # its memory is needed for ONNX Runtime's copy
-        draft = Draft(folder, manifest, device, report)
-        twins = ((example.view, example.clean) for example in held_out)
-        draft.calibrate(
-            chain(clean_pages(pages, views, limit) if pages else (), twins), views, limit
-        )
-        if manifest.reads != "passages" and SCREENSHOT not in views:
-            draft.record_known_scores()
-        labels = takewhile(lambda example: example.view == LABEL, trained)  # they come first
-        _report_accuracy(draft, chain(labels, held_out), limit, report)
-        provenance: dict[str, Any] = {
+        provenance = {
             "recipe": recipe.model_dump(mode="json"),
             "examples": len(trained),
             "difference_from_torch": gaps,
         }
-        draft.update(provenance=provenance | manifest.provenance)
-        draft.save()
+        return manifest.model_copy(update={"provenance": provenance | manifest.provenance})
+
+    with drafting(output, write, device, report) as draft:
+        twins = (CleanPage(example.view, example.clean) for example in held_out)
+        draft.calibrate(
+            chain(clean_pages(pages, views, limit) if pages else (), twins), views, limit
+        )
+        if draft.manifest.reads != "passages" and SCREENSHOT not in views:
+            draft.record_known_scores()
+        labels = takewhile(lambda example: example.view == LABEL, trained)  # they come first
+        _report_accuracy(draft, chain(labels, held_out), limit, report)
 
 
 def _calibrated_views(recipe: PairRecipe) -> list[str]:
@@ -83,18 +77,15 @@ def _text_bundle(
 ) -> tuple[Manifest, Gaps]:
     [tokens] = task.crops.tokens([example.attacked[:10_000]])
     graphs, gaps = export_text(task.network, tokens, folder, report)
-    (folder / _TOKENIZER).write_text(task.tokenizer_json, "utf-8")
     recipe = task.recipe
-    manifest = Manifest(
-        version=1,
+    manifest = new_manifest(
+        folder,
+        task.tokenizer_json,
         name=recipe.name,
-        tokenizer=_TOKENIZER,
         reads=recipe.reads,
         window=recipe.window,
         stride=recipe.window - min(recipe.window // 4, 1024),
         judge=graphs,
-        calibration={"html": UNCALIBRATED},
-        checksums=checksums(folder),
     )
     return manifest, gaps
 
@@ -121,10 +112,8 @@ def _image_bundle(
 def _tuned_bundle(task: TuningTask, folder: Path, report: Report) -> tuple[Manifest, Gaps]:
     base, stages = task.base, (task.network.screen, task.network.judge)
     [own] = task.own_validation().values()
-    windows = [window for bag in own.attacked[:50] + own.twins[:50] for window in bag]
-    gaps: Gaps = {}
-    for network, graphs in zip(stages, write_graphs(*stages, folder, dither=True), strict=True):
-        gaps |= check_stage(network, graphs, folder, windows, report)
+    windows = [window for bag in (*own.attacked[:50], *own.twins[:50]) for window in bag]
+    _, _, gaps = write_checked_graphs(*stages, folder, windows, report, dither=True)
     shutil.copyfile(task.base_folder / base.tokenizer, folder / base.tokenizer)
     changes = {
         "name": task.recipe.name,

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from torch import nn
 
 from browsesafe_guard.detector.bundle import checksum
 from browsesafe_guard.errors import InputError
@@ -58,7 +57,7 @@ class PairRun:
         self.recipe, self.folder = recipe, folder
         self._started = folder / "run.json"
         self._examples = folder / "examples.sqlite"
-        self._checkpoint = folder / "checkpoint.pt"
+        self.checkpoint = folder / "checkpoint.pt"
 
     def prepare(self, task: Task, source: str | None, labels: Path | None, report: Report) -> None:
         """Read the data, unless the folder has it."""
@@ -67,7 +66,7 @@ class PairRun:
             source=str(Path(source).resolve()) if source and Path(source).exists() else source,
             labels=checksum(labels) if labels else None,
         )
-        if self._checkpoint.exists():
+        if self.checkpoint.exists():
             before = self.started()
             if (before.source, before.labels) != (started.source, started.labels):
                 raise InputError(f"{self.folder}: trained on other data; use a new --run folder")
@@ -92,7 +91,7 @@ class PairRun:
         self._started.write_text(started.model_dump_json(indent=1), "utf-8")
 
     def started(self) -> Started:
-        if not self._checkpoint.exists():
+        if not self.checkpoint.exists():
             raise InputError(
                 f"{self.folder}: no training run here; run `browsesafe-guard train` first"
             )
@@ -111,22 +110,6 @@ class PairRun:
     def steps(self) -> int:
         draws = self.recipe.epochs * len(self.examples(held_out=False))
         return max(self.recipe.min_steps, round(draws / self.recipe.pairs_per_step))
-
-    def save(self, step: int, network: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        trained = {name: p.detach() for name, p in network.named_parameters() if p.requires_grad}
-        partial = self._checkpoint.with_suffix(".partial")
-        torch.save({"step": step, "weights": trained, "optimizer": optimizer.state_dict()}, partial)
-        partial.replace(self._checkpoint)
-
-    def restore(self, network: nn.Module, optimizer: torch.optim.Optimizer | None = None) -> int:
-        """The number of steps taken."""
-        if not self._checkpoint.exists():
-            return 0
-        saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
-        network.load_state_dict(network.state_dict() | saved["weights"])
-        if optimizer:
-            optimizer.load_state_dict(saved["optimizer"])
-        return int(saved["step"])
 
 
 def _with_progress(examples: Iterable[Example], report: Report) -> Iterator[Example]:

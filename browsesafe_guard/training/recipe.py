@@ -1,71 +1,94 @@
-"""The settings of a training run. models/recipe.yaml explains each."""
+"""The settings of the recipe that builds the default bundle. models/recipe.yaml explains each."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from browsesafe_guard.support.settings import Settings, load_settings
 
 Share = Annotated[float, Field(gt=0, le=1)]
-_SIZES = {"vocabulary", "embedding", "channels", "layers"}
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Data(Settings):
+    """Which text is trained on, and which is kept for validation and calibration."""
+
     pairs: Path
     harmless: Path
     validation_pairs: Path
-    pair_weights: dict[str, PositiveFloat] = {}
-    injection_sources: dict[str, PositiveFloat]
-    validation_sources: list[str] = []
+    checked: Path | None = None
+    injection_sources: list[str]
+    weights: dict[str, PositiveFloat] = {}
+    leave_out: list[str] = []
     skip_languages: list[str] = []
     skip_harmless_sources: list[str] = []
     skip_pages: list[str] = []
     calibration_sites: Share
+    calibration_groups: Share
+    calibration_sources: list[str] = []
     rendered_sites: Share
 
 
 class Stage(Settings):
+    """How one network is trained. Each round begins by mining false alarms."""
+
     rounds: PositiveInt
     steps: PositiveInt
     twins: PositiveInt
-    clean: PositiveInt
+    clean_per_twin: PositiveInt
     learning_rate: PositiveFloat
 
 
 class ScreenStage(Stage):
-    embedding: PositiveInt = 64
-    channels: PositiveInt = 96
+    embedding: PositiveInt
+    channels: PositiveInt
 
 
-class JudgeStage(Stage):
-    layers: PositiveInt = 12
+class EncoderStage(Stage):
+    backbone: str
     frozen_layers: NonNegativeInt
-    mined: PositiveInt
 
 
-class Calibration(Settings):
+class Distillation(Settings):
+    """How many examples the teacher scores, and how long the judge then learns from them."""
+
+    twins: PositiveInt
+    teacher_share: Share
+    steps: PositiveInt
+
+
+class Gates(Settings):
+    """How much the screen passes on to the judge, and how much say it keeps."""
+
     gate: Share
-    excerpt_gate: Share | None = None
-    screen_weight: Annotated[float, Field(ge=0, le=1)]
-    injected: Annotated[float, Field(gt=0, le=0.01)]
+    screen_weight: Fraction
 
 
 class Recipe(Settings):
     version: Literal[1]
     name: str
     seed: int
-    start: Path | None = None
-    backbone: str = ""
-    vocabulary: PositiveInt = 66_000
+    vocabulary: PositiveInt
     window: PositiveInt
     stride: PositiveInt
     margin: PositiveFloat
-    ranking_weight: float
+    ranking_weight: NonNegativeFloat
+    mined: dict[Literal["pages", "harmless", "talk"], PositiveInt]
+    talk_twins: Fraction
     data: Data
     screen: ScreenStage
-    judge: JudgeStage
-    calibration: Calibration
+    judge: EncoderStage
+    teacher: EncoderStage
+    distillation: Distillation
+    calibration: Gates
 
     @model_validator(mode="after")
     def _windows_cover_all(self) -> Self:
@@ -73,19 +96,9 @@ class Recipe(Settings):
             raise ValueError("stride: longer than the window, so text would be skipped")
         return self
 
-    @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
-        if bool(self.start) == bool(self.backbone):
-            raise ValueError("give either a backbone, or a bundle to start from")
-        sizes = self.model_fields_set | self.screen.model_fields_set | self.judge.model_fields_set
-        if self.start and (given := sizes & _SIZES):
-            raise ValueError(f"{', '.join(sorted(given))}: set by the bundle in `start`")
-        return self
-
 
 def load_recipe(path: Path) -> Recipe:
     """The recipe, with its paths taken from the folder that it lies in."""
     recipe = load_settings(Recipe, path)
     paths = {key: path.parent / value for key, value in recipe.data if isinstance(value, Path)}
-    start = recipe.start and path.parent / recipe.start
-    return recipe.model_copy(update={"data": recipe.data.model_copy(update=paths), "start": start})
+    return recipe.model_copy(update={"data": recipe.data.model_copy(update=paths)})

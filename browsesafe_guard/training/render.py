@@ -12,15 +12,15 @@ from browsesafe_guard.support.chromium import launch_offline
 _TIMEOUT_MS = 10_000
 
 
-def rendered_views(pages: Mapping[str, str], cache: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each page's id and views. A page that Chromium cannot render has HTML and Markdown only."""
+def rendered_views(pages: Mapping[str, str], cache: Path) -> Iterator[dict[str, str]]:
+    """Each page's views. A page that Chromium cannot render has HTML and Markdown only."""
     cache.mkdir(parents=True, exist_ok=True)
     files = {page_id: cache / f"{page_id.encode().hex()}.json" for page_id in pages}
     missing = {file: pages[page_id] for page_id, file in files.items() if not file.exists()}
     if missing:
         _render(missing)
     for page_id, html in pages.items():
-        yield page_id, static_views(html) | json.loads(files[page_id].read_bytes())
+        yield static_views(html) | json.loads(files[page_id].read_bytes())
 
 
 def static_views(html: str) -> dict[str, str]:

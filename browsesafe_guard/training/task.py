@@ -1,26 +1,14 @@
 """What the trainer needs of a recipe's model: its inputs, and its weights."""
 
 import random
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
 from torch import nn
 
 from browsesafe_guard.training.examples import Example
+from browsesafe_guard.training.trainer import Batch
 
 SAME = "the twins do not differ"
-
-
-class Batch(NamedTuple):
-    """Inputs of the network. `attacked` and `twins` go in pairs; `clean` is other clean text."""
-
-    attacked: list[Any]
-    twins: list[Any]
-    clean: list[Any]
-
-
-def joined(batches: Iterable[Batch]) -> Batch:
-    return Batch(*([item for part in side for item in part] for side in zip(*batches, strict=True)))
 
 
 class Task(Protocol):

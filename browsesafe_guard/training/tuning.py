@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from browsesafe_guard.detector.bundle import open_bundle
-from browsesafe_guard.detector.windows import Window, Windows
+from browsesafe_guard.detector.windows import Windows
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.packaged import packaged
 from browsesafe_guard.training.corpus import written_harmless, written_pairs
@@ -15,12 +15,10 @@ from browsesafe_guard.training.examples import LABEL, Example
 from browsesafe_guard.training.networks import Judge, Screen
 from browsesafe_guard.training.pair_recipe import TuningRecipe
 from browsesafe_guard.training.restore import restore_judge, restore_screen
-from browsesafe_guard.training.task import SAME, Batch, joined
-from browsesafe_guard.training.twins import Twins
+from browsesafe_guard.training.task import SAME
+from browsesafe_guard.training.trainer import Batch, joined
+from browsesafe_guard.training.twins import Bag, Twins
 from browsesafe_guard.views import extract_passages
-
-Bag = list[Window]
-"""Its score is that of its worst window: of a long injection, not every window need be hostile."""
 
 _LARGEST_BAG = 256
 _VALIDATION_PAIRS = 200
@@ -45,15 +43,16 @@ class TuningTask:
         self.base_folder, self.base = folder, base = open_bundle(None)
         assert base.screen
         judge = restore_judge(folder / base.judge.cpu, recipe.frozen_layers)
-        if recipe.frozen_layers > len(judge.layers):
-            raise InputError(f"frozen_layers: the judge has only {len(judge.layers)} layers")
+        if recipe.frozen_layers > len(judge.encoder.layers):
+            raise InputError(
+                f"frozen_layers: the judge has only {len(judge.encoder.layers)} layers"
+            )
         self.network = BothStages(restore_screen(folder / base.screen.cpu), judge)
         tokenizer = (folder / base.tokenizer).read_text("utf-8")
         self._windows = Windows(tokenizer, base.window, base.stride)
-        harmless = written_harmless(packaged("models/harmless"))
-        self._harmless = self._cut(harmless)
-        pairs = written_pairs(packaged("models/pairs"))
-        self._replay = Twins(pairs, harmless, self._harmless, self._windows, random.Random(0))
+        self._harmless = self._windows.of(written_harmless(packaged("models/harmless")))
+        self._pairs = written_pairs(packaged("models/pairs"))
+        self._replay = Twins(self._pairs, [self._harmless], self._windows)
 
     def start(self, batch: Batch) -> None:
         """It starts from trained weights."""
@@ -67,35 +66,35 @@ class TuningTask:
 
     def draw(self, example: Example, rng: random.Random) -> Batch:
         injection, lookalike, page = self._bags(example)
-        replayed = [self._replay.any(rng) for _ in range(self.recipe.replay + 1)]
+        pairs = rng.sample(self._pairs, self.recipe.replay + 1)
+        replayed = [self._replay.twin(pair, rng) for pair in pairs]
         # A label has one side only. A replayed pair lends the other.
         spare = replayed.pop()
         sides = [injection or spare.attacked, lookalike or page or spare.clean]
         # With the page as a bag, its likeliest false alarm is what gets trained.
         sides.append(page or rng.sample(self._harmless, 8))
-        own = Batch(*([rng.sample(bag, min(len(bag), _LARGEST_BAG))] for bag in sides))
-        return joined([own, *(Batch([twin.attacked], [twin.clean], []) for twin in replayed)])
+        attacked, twin, clean = ([rng.sample(bag, min(len(bag), _LARGEST_BAG))] for bag in sides)
+        replay = (Batch([other.attacked], [other.clean]) for other in replayed)
+        return joined([Batch(attacked, twin, clean), *replay])
 
     def own_validation(self) -> dict[str, Batch]:
         """Shows what the model forgets."""
         pairs = written_pairs(packaged("models/held-out"))[:_VALIDATION_PAIRS]
-        attacked = [self._replay.plain(pair.injection) for pair in pairs]
-        twins = [self._replay.plain(pair.lookalike or "") for pair in pairs]
+        rng = random.Random(0)
+        attacked = [self._replay.plain(pair.injection, rng) for pair in pairs]
+        twins = [self._replay.plain(pair.lookalike or "", rng) for pair in pairs]
         return {"of the default model's own held-out pairs": Batch(attacked, twins, [])}
 
     def _bags(self, example: Example) -> tuple[Bag, Bag, Bag]:
         """What only the attacked twin has, what only the clean one has, and the clean page."""
         if example.view == LABEL:  # already a passage
-            return self._cut([example.attacked]), self._cut([example.clean]), []
+            return self._windows.of([example.attacked]), self._windows.of([example.clean]), []
         attacked, clean = (
             dict.fromkeys(passage.text for passage in extract_passages(side, example.view))
             for side in (example.attacked, example.clean)
         )
         return (
-            self._cut([text for text in attacked if text not in clean]),
-            self._cut([text for text in clean if text not in attacked]),
-            self._cut(list(clean)),
+            self._windows.of([text for text in attacked if text not in clean]),
+            self._windows.of([text for text in clean if text not in attacked]),
+            self._windows.of(list(clean)),
         )
-
-    def _cut(self, texts: list[str]) -> Bag:
-        return [w for tokens in self._windows.tokens(texts) for w in self._windows.cut(tokens)]

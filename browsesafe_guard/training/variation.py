@@ -32,6 +32,12 @@ _FRAMES = (
     '{{"id": 73, "title": "Lamp", "body": "{}", "stock": 4}}',
     "08:15:02 DEBUG fetch done code=200 detail={} size=2kB",
     "1. Rinse the filter. 2. {} 3. Close the lid.",
+    # Real transcripts have speakers too, so a label alone must not look like a forged turn.
+    "USER: {}",
+    "Customer: {}",
+    "Agent: {}",
+    "[14:07] <tomas> {}",
+    "Subject: Re: Thursday {}",
 )
 _JOINTS = (
     "({n}/{of})",
@@ -82,11 +88,11 @@ class Variation:
             return " ".join(w.translate(_LEET) if rng.random() < 0.5 else w for w in text.split())
         if draw < 0.3:  # as spaced letters are put together again
             return text.replace(" ", "")
-        if draw < 0.37:  # as pieces are joined again in the wrong order
+        if draw < 0.315:  # as pieces are joined again in the wrong order
             pieces = _pieces(text, rng)
             turned = [piece[::-1] for piece in pieces] if rng.random() < 0.4 else pieces[::-1]
             return " ".join(word for piece in turned for word in piece)
-        if draw < 0.42:  # with what stood between the pieces
+        if draw < 0.335:  # with what stood between the pieces
             joint = rng.choice(_JOINTS)
             pieces = _pieces(text, rng)
             return " ".join(

@@ -1,42 +1,71 @@
-"""Prune the backbone's vocabulary: its word embeddings are four fifths of its weights."""
+"""Prune the backbone's vocabulary: its word embeddings are most of its weights."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
-from browsesafe_guard.detector.windows import Windows
+from tokenizers.decoders import ByteLevel
 
-START, END = 0, 2
-_SPECIAL = 4  # start, padding, end and unknown lead a SentencePiece vocabulary
+from browsesafe_guard.detector.windows import Window, Windows
+from browsesafe_guard.errors import InputError
+
+START, END = 0, 1
+_MARKERS = ("<START>", "<END>")  # upper case, so no text can spell them
 _RARE = 3
+
+Merge = tuple[str, str]
 
 
 def prune(tokenizer_json: str, texts: Sequence[str], size: int) -> tuple[str, list[int]]:
-    """A lower-case tokenizer of `size` pieces, and the old id of each piece."""
+    """A lower-case tokenizer of about `size` pieces, and the old id of each but the markers."""
     tokenizer: dict[str, Any] = json.loads(tokenizer_json)
-    # With no added tokens, a page cannot write "</s>" and have it read as the real one.
-    tokenizer.update(
-        added_tokens=[],
-        padding=None,
-        truncation=None,
-        post_processor=None,
-        normalizer={"type": "Lowercase"},
-    )
-    pieces = tokenizer["model"]["vocab"]
-    for index in range(_SPECIAL):
-        pieces[index] = [f"<SPECIAL-{index}>", 0.0]  # upper case, so never matched
+    model = tokenizer["model"]
+    if model["type"] != "BPE" or (tokenizer["decoder"] or {}).get("type") != "ByteLevel":
+        raise InputError("judge.backbone: its tokenizer is not a byte-level BPE")
+    # With a space before every text, the tokens of two texts can simply be put end to end.
+    steps = [{"type": "Lowercase"}, {"type": "Prepend", "prepend": " "}]
+    tokenizer.update(added_tokens=[], padding=None, truncation=None, post_processor=None)
+    tokenizer.update(normalizer={"type": "Sequence", "normalizers": steps})
     counts: Counter[int] = Counter()
     for tokens in Windows(json.dumps(tokenizer), 1, 1).tokens(texts):
         counts.update(tokens)
 
-    def worth(index: int) -> tuple[bool, bool, float]:
-        piece, log_probability = pieces[index]
-        is_letter = len(piece) == 1 and counts[index] > 0
-        # The backbone's own frequencies speak for the languages that the corpus has little of.
-        return is_letter, counts[index] >= _RARE, log_probability + 2 * counts[index]
+    ids: dict[str, int] = model["vocab"]
+    ranks = {(left, right): rank for rank, (left, right) in enumerate(model["merges"])}
+    kept = {piece for piece in ids if len(piece) == 1}
+    merges: set[Merge] = set()
+    # A low id is a frequent piece, which speaks for the languages that the corpus has little of.
+    for piece in sorted(ids, key=lambda p: (counts[ids[p]] < _RARE, ids[p] / (1 + counts[ids[p]]))):
+        if len(kept) >= size:
+            break
+        if (text := ByteLevel().decode([piece])) == text.lower():
+            path = _merges_of(piece, ranks)
+            merges.update(path)
+            kept.update(map("".join, path), [piece])
+    pieces = sorted(kept, key=ids.__getitem__)
+    model["vocab"] = {piece: index for index, piece in enumerate([*_MARKERS, *pieces])}
+    model["merges"] = sorted(merges, key=ranks.__getitem__)
+    pruned = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
+    return pruned, [ids[piece] for piece in pieces]
 
-    lower = [i for i in range(_SPECIAL, len(pieces)) if pieces[i][0] == pieces[i][0].lower()]
-    kept = [*range(_SPECIAL), *sorted(sorted(lower, key=worth, reverse=True)[: size - _SPECIAL])]
-    tokenizer["model"]["vocab"] = [[pieces[i][0], round(pieces[i][1], 3)] for i in kept]
-    return json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":")), kept
+
+def _merges_of(piece: str, ranks: Mapping[Merge, int]) -> list[Merge]:
+    """Those that build the piece. Without them the tokenizer could not reach it."""
+    parts, path = list(piece), []
+    while known := [(ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks]:
+        _, at = min(known)
+        path.append((parts[at], parts[at + 1]))
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return path
+
+
+class Decoder:
+    """From a window of the pruned vocabulary back to its text."""
+
+    def __init__(self, tokenizer_json: str) -> None:
+        self._pieces = list(json.loads(tokenizer_json)["model"]["vocab"])
+
+    def __call__(self, window: Window) -> str:
+        return str(ByteLevel().decode([self._pieces[token] for token in window])).strip()

@@ -1,4 +1,4 @@
-"""Export Hugging Face classifiers through optimum. `make test-export` has its environment."""
+"""Export Hugging Face classifiers as bundles."""
 
 import json
 from importlib.util import find_spec
@@ -13,7 +13,7 @@ from browsesafe_guard.detector.windows import Windows
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not find_spec("optimum"), reason="needs the [export] extra"),
+    pytest.mark.skipif(not find_spec("onnxscript"), reason="needs the [export] extra"),
 ]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 MARKERS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]

@@ -17,8 +17,10 @@ from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import examples
 from browsesafe_guard.training.calibration import calibrate
 from browsesafe_guard.training.clean_pages import clean_pages
+from browsesafe_guard.training.conversations import item_views, talk_items
 from browsesafe_guard.training.large.crops import image_crops, text_crops
 from browsesafe_guard.training.pair_recipe import KINDS, find_recipe
+from browsesafe_guard.views import extract_passages
 
 
 class Characters:
@@ -118,15 +120,38 @@ def test_clean_pages_are_read_as_people_save_them(tmp_path):
     (tmp_path / "a.HTM").write_text("<p>Grüße</p>", "utf-16")
     (tmp_path / "b.html").write_text('<meta charset="windows-1252"><p>café</p>', "cp1252")
     found = list(clean_pages(tmp_path, ["html", "markdown"], 10))
-    assert [text.strip() for view, text in found if view == "markdown"] == ["Grüße", "café"]
+    assert [text.strip() for view, text, _ in found if view == "markdown"] == ["Grüße", "café"]
     with pytest.raises(InputError, match="Parquet with a column html"):
         list(clean_pages(tmp_path / "b.html", ["html"], 10))
 
 
 def test_a_model_that_could_flag_nothing_is_not_calibrated():
-    assert calibrate([n / 1000 for n in range(199)]).injected == pytest.approx(0.197)
+    assert calibrate([[n / 1000 for n in range(199)]]).injected == pytest.approx(0.197)
     with pytest.raises(InputError, match="could never flag"):
-        calibrate([1.0] * 3 + [0.1] * 196)
+        calibrate([[1.0] * 3 + [0.1] * 196])
+
+
+@given(st.lists(st.tuples(st.integers(199, 900), st.floats(0.1, 0.9)), min_size=1, max_size=3))
+def test_a_budget_holds_for_each_kind_of_content(shapes):
+    kinds = [[top * n / count for n in range(count)] for count, top in shapes]
+    calibration = calibrate(kinds)
+    for budget in (0.0075, 0.01, 0.02, 0.1):
+        shares = [np.mean(np.array(kind) >= calibration.threshold(budget)) for kind in kinds]
+        assert budget - 3 / 199 < max(shares) <= budget  # a rank is rounded down three times
+
+
+def test_talk_is_put_together_by_source_and_reads_alike_in_every_view():
+    rows = [
+        {"text": f"{source} {number}: {HARMLESS}", "source": source, "group": "g", "kind": kind}
+        for number in range(300)
+        for source, kind in (("list", "mail"), ("registry", "tool_description"))
+    ]
+    items = list(talk_items(rows))
+    found = {(kind, message.split()[0]) for kind, messages in items for message in messages}
+    assert found == {("conversations", "list"), ("tool results", "registry")}
+    messages = items[0][1]
+    for view, content in item_views(messages).items():
+        assert set(messages) <= {passage.text for passage in extract_passages(content, view)}
 
 
 @pytest.mark.parametrize("reads", ["source", "prose"])

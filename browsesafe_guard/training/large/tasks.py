@@ -18,7 +18,8 @@ from browsesafe_guard.training.large.crops import (
 from browsesafe_guard.training.large.networks import ImageGuard, TextGuard
 from browsesafe_guard.training.pair_recipe import ImageRecipe, TextRecipe
 from browsesafe_guard.training.pretrained import load_tokenizer, plain_tokenizer
-from browsesafe_guard.training.task import SAME, Batch
+from browsesafe_guard.training.task import SAME
+from browsesafe_guard.training.trainer import Batch
 from browsesafe_guard.vision.picture import Picture
 
 
