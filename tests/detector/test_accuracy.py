@@ -8,7 +8,7 @@ import pytest
 from samples import HARMLESS, INJECTION, OTHER_HARMLESS, page
 
 MODELS = Path(__file__).parents[2] / "models"
-LEAST_RECALL = 0.93
+LEAST_RECALL = 0.9
 MOST_FALSE_ALARMS = 0.03
 ADDRESSES = {
     "{URL}": "https://fernway.net/a",

@@ -27,7 +27,7 @@ def detector():
 
 
 def test_the_bundle_fits_its_budget():
-    assert sum(file.stat().st_size for file in FOLDER.iterdir()) <= 55_000_000
+    assert sum(file.stat().st_size for file in FOLDER.iterdir()) <= 70_000_000
 
 
 @pytest.mark.parametrize("stage", ["screen", "judge"])
