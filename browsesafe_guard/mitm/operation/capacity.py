@@ -29,11 +29,6 @@ class Capacity:
         metrics.scans.set_function(lambda: self.scans)
         metrics.held_bytes.set_function(lambda: self.held_bytes)
 
-    def check_queue(self) -> None:
-        """Not for the messages of a stream, which has one scan at a time and can only wait."""
-        if self.scans >= self._most_scans:
-            raise Overloaded
-
     def hold(self, before: int, now: int) -> None:
         """Large bodies get only part of the room, so that a few stalled ones stop no page."""
         room = self._most_bytes if now <= _ORDINARY_BODY else self._most_bytes * 3 // 4
@@ -41,7 +36,12 @@ class Capacity:
             raise Overloaded
         self.held_bytes += now - before
 
-    async def run(self, scan: Callable[..., Result], *arguments: Any) -> Result:
+    async def run(
+        self, scan: Callable[..., Result], *arguments: Any, may_refuse: bool = False
+    ) -> Result:
+        """A stream's messages are never refused: it has one scan at a time, and can only wait."""
+        if may_refuse and self.scans >= self._most_scans:
+            raise Overloaded
         self.scans += 1
         start = time.perf_counter()
         try:

@@ -57,8 +57,11 @@ class Exchange:
         self.state.capacity.hold(self._reserved, size)
         self._reserved = size
 
-    def in_thread(self, scan: Callable[..., Result], *arguments: Any) -> Steps[Result]:
-        result: Result = yield Await(lambda: self.state.capacity.run(scan, *arguments))
+    def in_thread(
+        self, scan: Callable[..., Result], *arguments: Any, may_refuse: bool = False
+    ) -> Steps[Result]:
+        run = self.state.capacity.run
+        result: Result = yield Await(lambda: run(scan, *arguments, may_refuse=may_refuse))
         return result
 
     def send(self, data: bytes) -> Steps[None]:

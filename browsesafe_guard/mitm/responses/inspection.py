@@ -108,9 +108,8 @@ def _scan_whole(exchange: Exchange, coding: str | None) -> Steps[None]:
         raise too_large(limit)
     body = bytes(exchange.held)
     if (verdict := exchange.check.recall(body, coding)) is None:
-        exchange.state.capacity.check_queue()
         verdict, kind, is_pdf = yield from exchange.in_thread(
-            exchange.check.check_body, body, coding
+            exchange.check.check_body, body, coding, may_refuse=True
         )
         yield from exchange.stop_if_blocked(verdict)
         if kind:
