@@ -66,6 +66,11 @@ class TuningTask:
 
     def draw(self, example: Example, rng: random.Random) -> Batch:
         injection, lookalike, page = self._bags(example)
+        if example.view == LABEL and rng.random() < 0.5:  # a scan also reads it with its neighbours
+            injection, lookalike = (
+                [self._replay.in_context(window, rng) for window in bag]
+                for bag in (injection, lookalike)
+            )
         pairs = rng.sample(self._pairs, self.recipe.replay + 1)
         replayed = [self._replay.twin(pair, rng) for pair in pairs]
         # A label has one side only. A replayed pair lends the other.

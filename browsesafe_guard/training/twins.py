@@ -97,6 +97,11 @@ class Twins:
         other = self._context(rng.randint(0, min(self._windows.size - len(kept), len(kept))), rng)
         return rng.choice((other + kept, kept + other))
 
+    def in_context(self, window: Window, rng: random.Random) -> Window:
+        room = self._windows.size - len(window)
+        before, after = self._parted(self._context(room, rng), rng.randint(0, room), rng)
+        return before + window + after
+
     def _edges(self, window: Window) -> list[int]:
         return [
             0,
