@@ -11,7 +11,7 @@ from browsesafe_guard import Guard
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.detector.runtime import CPU, CUDA, onnxruntime
 
-SHAPE_ARITHMETIC = {"Shape", "Gather", "Slice", "Concat", "Unsqueeze", "Squeeze"}
+SHAPE_ARITHMETIC = {"Shape", "Size", "Add", "Gather", "Slice", "Concat", "Unsqueeze", "Squeeze"}
 
 
 @pytest.fixture(scope="module")

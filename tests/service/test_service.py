@@ -36,7 +36,7 @@ def test_a_service_needs_a_token(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_life_of_a_service(guard, monkeypatch, tmp_path, origin):
+def test_the_life_of_a_service(real_guard, monkeypatch, tmp_path, origin):
     pytest.importorskip("ray", reason="needs the [fleet] extra")
     import psutil
 
@@ -53,7 +53,7 @@ def test_the_life_of_a_service(guard, monkeypatch, tmp_path, origin):
         assert any("serving on" in line for line in service.stdout)
         for text in (INJECTION, HARMLESS):
             for body in placements(text).values():
-                local, served = guard.scan(page(body), "html"), remote.scan(page(body), "html")
+                local, served = real_guard.scan(page(body), "html"), remote.scan(page(body), "html")
                 assert (served.action, served.injected) == (local.action, local.injected)
                 assert served.score == pytest.approx(local.score, abs=1e-6)
                 for ours, theirs in zip(local.findings, served.findings, strict=True):

@@ -217,7 +217,7 @@ def test_onnx_and_torch_agree_on_images_of_any_size(work, tmp_path):
 def test_resuming_and_two_processes_give_the_weights_of_one_run(work, command, monkeypatch):
     import torch
 
-    from browsesafe_guard.training.pair_run import PairRun
+    from browsesafe_guard.training.trainer import Trainer
 
     settings = TEXT | {"min_steps": 4, "checkpoint_every": 2, "sample": 20, "held_out": 0.1}
     settings |= {"pairs_per_step": 3, "pairs_per_batch": 1, "gradient_checkpointing": True}
@@ -225,12 +225,12 @@ def test_resuming_and_two_processes_give_the_weights_of_one_run(work, command, m
     source = ["--source", work / "pairs"]
     succeed("train", *runs["one"], *source)
 
-    def save_and_stop(*arguments, save=PairRun.save):
-        save(*arguments)
+    def save_and_stop(*arguments, train=Trainer.train):
+        train(*arguments)
         raise OSError("power cut")
 
     with monkeypatch.context() as patch:
-        patch.setattr(PairRun, "save", save_and_stop)
+        patch.setattr(Trainer, "train", save_and_stop)
         assert command("train", *runs["cut"], *source)[0] == 2
     assert "has not finished" in command("export", *runs["cut"], "--output", work / "none")[2]
     assert "2 of 4 steps done" in succeed("train", *runs["cut"], *source)
