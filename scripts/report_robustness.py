@@ -69,7 +69,7 @@ def main(harmless: str) -> None:
         return share(found, len(texts))
 
     lines = (line for file in HELD_OUT.glob("*.jsonl") for line in file.read_bytes().splitlines())
-    pairs = [json.loads(line) for line in lines]
+    pairs = [json.loads(line) for line in lines][::4]  # each is scanned 28 times
     sides = [[filled(pair[key]) for pair in pairs] for key in ("injection", "lookalike")]
     header = [f"Of {len(pairs)} pairs", "Injections flagged", "Look-alikes flagged"]
     table(
