@@ -5,6 +5,21 @@ from typing import NamedTuple
 Span = tuple[int, int]
 
 
+class Record(NamedTuple):
+    """One of several siblings that could each have another author, such as a comment or a row."""
+
+    start: int
+    end: int
+    kind: str
+    """What it is in its syntax: post, item, row, element, line or frame."""
+    number: int
+    """Its place among its siblings, from 1."""
+    siblings: int
+    """How many they are, with this one."""
+    series: int
+    """Where the first of them starts, which tells one list of a page from another."""
+
+
 class Passage(NamedTuple):
     text: str
     """What the model reads: markup removed and disguises undone."""
@@ -14,6 +29,12 @@ class Passage(NamedTuple):
     """Its places in the input, in order. Each can be replaced without breaking the syntax."""
     joined: bool = False
     """A group of blocks that may also have been read one by one."""
+    records: tuple[Record, ...] = ()
+    """What it costs to remove, once `with_records` has looked. None is the page's own voice."""
+
+    @property
+    def record(self) -> Record | None:
+        return self.records[0] if self.records else None
 
     @property
     def start(self) -> int:
