@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views.passage import Passage, Span
@@ -21,9 +21,19 @@ class Content(NamedTuple):
     """The text that a live page says its screenshot shows."""
 
 
+class Unread(NamedTuple):
+    """Something in the content that was not read."""
+
+    why: str
+    """The agent may read it, so it gives a part's number and never its name."""
+    kind: Literal["unscanned", "binary", "embedded"] = "unscanned"
+    """`binary` is a file in a format that is not read, such as a git pack. `embedded` is a
+    picture, a sound or other opaque data inside a file that was otherwise read."""
+
+
 @dataclasses.dataclass
 class Document:
-    """One reading of some content. This kind cannot be edited, and its subclasses may be."""
+    """One reading of some content or of a part. This kind cannot be edited; subclasses may be."""
 
     text: str = ""
     view: str = "text"
@@ -35,6 +45,11 @@ class Document:
     has_illegible_text: bool = False
     can_warn: bool = False
     can_redact: bool = False
+    part: str = ""
+    """Where it lies in a container, such as `attachment a.xlsx > sheet Costs`. It is page text."""
+    unread: tuple[Unread, ...] = ()
+    place: Span | None = None
+    """The stretch of the first reading that holds this part, if that can be removed."""
 
     def locate(self, finding: Finding, passage: Passage) -> Finding:
         """The finding, with its place in the content if it has one."""
@@ -49,4 +64,8 @@ class Document:
 
     def rebuilt(self) -> str | bytes | None:
         """The content as `without` has left it, or None if that would damage it."""
+        return None
+
+    def without_parts(self, parts: Iterable["Document"]) -> str | bytes | None:
+        """The content with a mark in the `place` of each part, or None if that cannot be done."""
         return None
