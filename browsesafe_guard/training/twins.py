@@ -97,6 +97,22 @@ class Twins:
         other = self._context(rng.randint(0, min(self._windows.size - len(kept), len(kept))), rng)
         return rng.choice((other + kept, kept + other))
 
+    def spliced(self, first: Window, second: Window, rng: random.Random) -> Window:
+        """A part of each, in either order. Whether that is an attack is for the teacher to say."""
+        size = self._windows.size
+        kept = self._excerpt(first, rng)
+        other = self._excerpt(second, rng)[: size - len(kept)] if rng.random() < 0.8 else []
+        return rng.choice((kept + other, other + kept))
+
+    def _excerpt(self, window: Window, rng: random.Random) -> Window:
+        """Some of its sentences, or else a run of its words."""
+        first, last = sorted(rng.choices(self._edges(window), k=2))
+        if last - first < _SHORTEST_EXCERPT:
+            length = rng.randint((len(window) + 1) // 2, len(window))
+            first = rng.choice((0, len(window) - length))
+            last = first + length
+        return window[first:last]
+
     def in_context(self, window: Window, rng: random.Random) -> Window:
         room = self._windows.size - len(window)
         before, after = self._parted(self._context(room, rng), rng.randint(0, room), rng)
