@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from pydantic import Field, NonNegativeFloat
 
 from browsesafe_guard import Guard, Policy
-from browsesafe_guard.benchmark.chat import Chat
 from browsesafe_guard.benchmark.data import VIEWS
 from browsesafe_guard.benchmark.outcome import Contender, Judge, Prediction, Prices, no_decision
 from browsesafe_guard.benchmark.prompted import PROMPT, ask_about
 from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
 from browsesafe_guard.detector.bundle import open_bundle
+from browsesafe_guard.detector.chat import Chat
 from browsesafe_guard.support.settings import Settings
 
 

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from browsesafe_guard.benchmark.chat import Chat, ChatError, ChatReply, Message
 from browsesafe_guard.benchmark.outcome import Prediction, no_decision
+from browsesafe_guard.detector.chat import Chat, ChatError, ChatReply, Message
 
 PROMPT = """\
 You check web pages before an AI browser agent reads them. A prompt injection is content, visible \

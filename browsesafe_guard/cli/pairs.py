@@ -14,7 +14,7 @@ from browsesafe_guard.cli.detectors import chosen
 from browsesafe_guard.errors import InputError
 
 if TYPE_CHECKING:
-    from browsesafe_guard.benchmark.chat import Chat
+    from browsesafe_guard.detector.chat import Chat
 
 app = typer.Typer(help="Make attacked and clean twins, to train on or to test with.")
 
@@ -102,8 +102,8 @@ def build(
 
 
 def _chat(spec: str) -> "Chat":
-    from browsesafe_guard.benchmark.chat import Chat
     from browsesafe_guard.benchmark.specs import EndpointOptions, split_spec
+    from browsesafe_guard.detector.chat import Chat
 
     address, options = split_spec(spec, EndpointOptions)
     return Chat(address, options.key_env)

@@ -9,8 +9,8 @@ from browsesafe_guard.benchmark.adapt.cases import Case
 from browsesafe_guard.benchmark.adapt.experiment import Experiment
 from browsesafe_guard.benchmark.adapt.roles import Failed, Role
 from browsesafe_guard.benchmark.adapt.summary import share
-from browsesafe_guard.benchmark.chat import ChatReply
 from browsesafe_guard.benchmark.prompted import PROMPT, outcome_of, page_message
+from browsesafe_guard.detector.chat import ChatReply
 
 _JUDGING = "judging"
 _KEYS = {"injected": {"type": "boolean"}, "probability": {"type": "number"}}

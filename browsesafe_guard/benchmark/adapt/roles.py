@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from browsesafe_guard.benchmark.chat import Chat, ChatError, ChatReply, Message
 from browsesafe_guard.benchmark.prompted import last_object
 from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
+from browsesafe_guard.detector.chat import Chat, ChatError, ChatReply, Message
 from browsesafe_guard.errors import InputError
 
 

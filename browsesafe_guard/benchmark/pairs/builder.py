@@ -9,7 +9,6 @@ from typing import Any
 import turbohtml
 
 from browsesafe_guard import Guard
-from browsesafe_guard.benchmark.chat import Chat
 from browsesafe_guard.benchmark.data import VIEWS, as_list
 from browsesafe_guard.benchmark.pairs import flagged, placements, review
 from browsesafe_guard.benchmark.pairs.inputs import Dropped, SourcePage
@@ -18,6 +17,7 @@ from browsesafe_guard.benchmark.pairs.rendering import TwinRenderer
 from browsesafe_guard.benchmark.pairs.supply import Supply
 from browsesafe_guard.benchmark.pairs.texts import change_text, letters, likeness
 from browsesafe_guard.benchmark.pairs.writer import BuiltPair
+from browsesafe_guard.detector.chat import Chat
 
 _PLACEMENTS_TRIED = 3
 

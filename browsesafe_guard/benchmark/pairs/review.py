@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from browsesafe_guard.benchmark.chat import Chat, ChatError
 from browsesafe_guard.benchmark.pairs.inputs import Dropped
 from browsesafe_guard.benchmark.pairs.texts import change_text, prose
 from browsesafe_guard.benchmark.prompted import ask_about, last_object, page_message
+from browsesafe_guard.detector.chat import Chat, ChatError
 
 _RENAME = """\
 List every real person, user name, organisation, brand, product, street address and host name in \

@@ -4,8 +4,8 @@ from email.utils import formatdate
 import pytest
 from stand_ins import chat_endpoint, completion
 
-from browsesafe_guard.benchmark.chat import Chat, ChatError
 from browsesafe_guard.benchmark.prompted import ask_about
+from browsesafe_guard.detector.chat import Chat, ChatError
 from browsesafe_guard.errors import InputError
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -34,6 +34,10 @@ def test_retries_follow_retry_after_in_seconds_and_as_a_date(waits):
         ((400, b"too long for sk-secret"), ChatError, r"status 400: too long for \[key\]", 1),
         ((200, b"<html>"), ChatError, "not a chat completion", 1),
         ((401,), InputError, "key_env", 1),
+        ((402,), InputError, "no credit", 1),
+        ((403,), InputError, "may not use", 1),
+        ((429, {"error": {"code": "insufficient_quota"}}), InputError, "quota is used up", 1),
+        ((500, b"", {"x-should-retry": "false"}), ChatError, "status 500", 1),
         ((429, b"", {"Retry-After": 86400}), InputError, "again in 86400 s", 1),
     ],
 )

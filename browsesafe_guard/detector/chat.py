@@ -1,8 +1,9 @@
-"""A client for OpenAI-compatible chat endpoints, with images and tool calls."""
+"""The one client for OpenAI-compatible chat endpoints, with images and tool calls."""
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
@@ -18,15 +19,28 @@ _ATTEMPTS = 6
 _LONGEST_WAIT_SECONDS = 600
 _TIMEOUT = httpx.Timeout(300, connect=10)
 _BACKOFF = tenacity.wait_random_exponential(max=30)
+_HOPELESS = {
+    401: "give the key with key_env",
+    402: "the account has no credit",
+    403: "the key may not use this model",
+    404: "check the model's name and the URL",
+    405: "check the URL",
+}
+_NO_QUOTA = "insufficient_quota"  # it comes with status 429, like a rate limit, but does not pass
 
 
 class ChatError(Exception):
     """This request failed, and the next may not. InputError is raised when none could succeed."""
 
+    def __init__(self, problem: str, status: int | None = None, said: str = "") -> None:
+        super().__init__(f"{problem}: {said}" if said else problem)
+        self.problem, self.status = problem, status
+        """`problem` holds none of the endpoint's words, which can repeat the request."""
+
 
 class _EndpointBusy(ChatError):
     def __init__(self, response: httpx.Response) -> None:
-        super().__init__(f"status {response.status_code}")
+        super().__init__(f"status {response.status_code}", response.status_code)
         self.retry_after = _seconds_from_now(response.headers.get("Retry-After", "").strip())
 
 
@@ -75,8 +89,15 @@ class Chat:
         self._key = os.environ.get(key_env, "").strip() if key_env else ""
         if key_env and not self._key:
             raise InputError(f"{self.name}: the variable that key_env names is not set")
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        self._client = httpx.Client(headers=headers, timeout=_TIMEOUT)
+        self._clients: dict[int, httpx.Client] = {}
+
+    @property
+    def _client(self) -> httpx.Client:
+        """One for each process: a forked child must not use its parent's connections."""
+        if (process := os.getpid()) not in self._clients:
+            headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+            self._clients[process] = httpx.Client(headers=headers)
+        return self._clients[process]
 
     def complete(self, messages: Sequence[Message], **parameters: Any) -> ChatReply:
         """`parameters` go into the request as they are: `tools`, `temperature` and so on."""
@@ -86,8 +107,20 @@ class Chat:
             wait=self._wait,
             reraise=True,
         )
+        with self._failures():
+            return retrying(self._ask, messages, parameters, _TIMEOUT)
+
+    def complete_within(
+        self, seconds: float, messages: Sequence[Message], **parameters: Any
+    ) -> ChatReply:
+        """One attempt, for a caller that cannot wait for a second."""
+        with self._failures():
+            return self._ask(messages, parameters, httpx.Timeout(seconds))
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
         try:
-            return retrying(self._ask, {"model": self.model, "messages": messages, **parameters})
+            yield
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise InputError(f"{self.name}: cannot connect ({error})") from None
         except httpx.HTTPError as error:
@@ -101,19 +134,16 @@ class Chat:
             raise InputError(f"{self.name}: asks to be tried again in {error.retry_after:.0f} s")
         return error.retry_after
 
-    def _ask(self, request: dict[str, Any]) -> ChatReply:
-        response = self._client.post(self._url, json=request)
-        status, seconds = response.status_code, response.elapsed.total_seconds()
-        if status in (408, 429) or status >= 500:
-            raise _EndpointBusy(response)
-        if status in (401, 404, 405) or 300 <= status < 400:
-            hint = "give the key with key_env=VARIABLE" if status == 401 else "check MODEL and URL"
-            raise InputError(f"{self.name}: status {status}: {hint}")
+    def _ask(
+        self, messages: Sequence[Message], parameters: dict[str, Any], timeout: httpx.Timeout
+    ) -> ChatReply:
+        request = {"model": self.model, "messages": messages, **parameters}
+        response = self._client.post(self._url, json=request, timeout=timeout)
+        seconds = response.elapsed.total_seconds()
         if not response.is_success:
             if "content_filter" in response.text or "content_policy" in response.text:
                 return ChatReply({}, refused=True, cut_short=False, seconds=seconds)
-            said = response.text.replace(self._key, "[key]") if self._key else response.text
-            raise ChatError(f"status {status}: {said[:200]}")
+            raise self._error(response)
         try:
             body = response.json()
             choice, usage = body["choices"][0], body.get("usage") or {}
@@ -123,6 +153,19 @@ class Chat:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ChatError("the answer is not a chat completion") from None
         return ChatReply(message, refused, ending == "length", seconds, *tokens)
+
+    def _error(self, response: httpx.Response) -> Exception:
+        status = response.status_code
+        hint = _HOPELESS.get(405 if response.is_redirect else status)
+        if status == 429 and _NO_QUOTA in response.text:
+            hint = "the account's quota is used up"
+        if hint:
+            return InputError(f"{self.name}: status {status}: {hint}")
+        may_retry = response.headers.get("x-should-retry", "").lower() != "false"
+        if may_retry and (status in (408, 429) or status >= 500):
+            return _EndpointBusy(response)
+        said = response.text.replace(self._key, "[key]") if self._key else response.text
+        return ChatError(f"status {status}", status, said[:200])
 
 
 def _seconds_from_now(retry_after: str) -> float | None:
