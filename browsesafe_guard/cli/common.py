@@ -36,7 +36,7 @@ ViewOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-_BENCH = ("pyarrow", "httpx", "matplotlib", "jinja2", "tenacity")
+_BENCH = ("pyarrow", "matplotlib", "jinja2")
 _EXTRAS = {
     "bench": _BENCH,
     "pairs": (*_BENCH, "scrubadub", "PIL"),
