@@ -43,6 +43,7 @@ _EXTRAS = {
     "export": ("torch", "transformers", "onnxscript", "pyarrow"),
     "fleet": ("ray", "starlette"),
     "proxy": ("mitmproxy", "filetype", "prometheus_client"),
+    "serve": ("uvicorn", "starlette", "prometheus_client"),
     "train": ("torch", "transformers", "accelerate", "onnx", "pyarrow", "PIL"),
 }
 
