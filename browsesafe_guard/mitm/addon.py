@@ -15,12 +15,9 @@ from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.flows import may_be_large_upload
-from browsesafe_guard.mitm.operation.capacity import Capacity
 from browsesafe_guard.mitm.operation.draining import Drain
-from browsesafe_guard.mitm.operation.metrics import Metrics
 from browsesafe_guard.mitm.operation.monitoring import Monitoring
 from browsesafe_guard.mitm.operation.options import add_options, check_options
-from browsesafe_guard.mitm.operation.reloading import LivePolicy
 from browsesafe_guard.mitm.requests import exposure, outgoing
 from browsesafe_guard.mitm.requests.uploads import end_upload, upload_of
 from browsesafe_guard.mitm.responses import held_stream
@@ -28,6 +25,9 @@ from browsesafe_guard.mitm.responses.held_stream import HeldStream, Waiting
 from browsesafe_guard.mitm.responses.inspection import inspect
 from browsesafe_guard.mitm.responses.websockets import WebSockets
 from browsesafe_guard.mitm.state import ProxyState
+from browsesafe_guard.serving.capacity import Capacity
+from browsesafe_guard.serving.metrics import Metrics
+from browsesafe_guard.serving.reloading import LivePolicy
 from browsesafe_guard.support.addresses import listen_address
 from browsesafe_guard.support.codings import only_known
 

@@ -3,8 +3,8 @@
 from mitmproxy import http
 
 from browsesafe_guard import Guard, Session
-from browsesafe_guard.mitm.operation.capacity import Capacity
-from browsesafe_guard.mitm.operation.metrics import Metrics
+from browsesafe_guard.serving.capacity import Capacity
+from browsesafe_guard.serving.metrics import Metrics
 from browsesafe_guard.support.cache import Cache, digest
 
 _MOST_CLIENTS = 4096

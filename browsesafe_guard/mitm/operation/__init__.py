@@ -1,1 +1,1 @@
-"""Running the proxy: its options, threads, metrics and policy file."""
+"""Running the proxy: its options, its health checks, its start and its end."""

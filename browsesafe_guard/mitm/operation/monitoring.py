@@ -10,7 +10,7 @@ from http.server import ThreadingHTTPServer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.mitm.operation.metrics import Metrics
+from browsesafe_guard.serving.metrics import Metrics
 from browsesafe_guard.support.handler import QuietHandler
 
 _STALLED_SECONDS = 5

@@ -54,7 +54,9 @@ async def check_body(state: ProxyState, flow: http.HTTPFlow) -> None:
             outgoing = outgoing_of(flow)._replace(body=request.raw_content or b"")
             if upload and upload.is_too_large:
                 outgoing = outgoing._replace(unread=str(too_large(session.policy.limits.max_bytes)))
-            flow.response = _answer(flow, await state.capacity.run(session.check_request, outgoing))
+            flow.response = _answer(
+                flow, await state.capacity.run(session, session.check_request, outgoing)
+            )
             if flow.response is None and upload and upload.is_too_large:
                 flow.response = replies.unavailable("changed its policy during this upload")
     finally:

@@ -2,7 +2,7 @@
 
 from mitmproxy import http
 
-from browsesafe_guard.mitm.operation.capacity import Capacity, Overloaded
+from browsesafe_guard.serving.capacity import Capacity, Overloaded
 
 _KEY = "browsesafe_guard_upload"
 

@@ -61,7 +61,9 @@ class Exchange:
         self, scan: Callable[..., Result], *arguments: Any, may_refuse: bool = False
     ) -> Steps[Result]:
         run = self.state.capacity.run
-        result: Result = yield Await(lambda: run(scan, *arguments, may_refuse=may_refuse))
+        result: Result = yield Await(
+            lambda: run(self.session, scan, *arguments, may_refuse=may_refuse)
+        )
         return result
 
     def send(self, data: bytes) -> Steps[None]:

@@ -6,11 +6,11 @@ from mitmproxy import http
 
 from browsesafe_guard.errors import Unreadable, too_large
 from browsesafe_guard.mitm import replies
-from browsesafe_guard.mitm.operation.capacity import Overloaded
 from browsesafe_guard.mitm.responses.exchange import Exchange
 from browsesafe_guard.mitm.responses.steps import Answer, KeepTrailers, Steps
 from browsesafe_guard.mitm.responses.streams import stream_events, stream_media
 from browsesafe_guard.mitm.state import ProxyState
+from browsesafe_guard.serving.capacity import Overloaded
 from browsesafe_guard.support.codings import coding_of
 from browsesafe_guard.support.content_types import JSON_LINES
 

@@ -45,7 +45,9 @@ class WebSockets:
             if flow not in self._streams:
                 self._streams[flow] = session.stream(url, WEBSOCKET)
             run = self._state.capacity.run
-            message.content = await run(self._checked, self._streams[flow], check, message.content)
+            message.content = await run(
+                session, self._checked, self._streams[flow], check, message.content
+            )
         message.dropped = False
 
     def _is_own_notice(self, flow: http.HTTPFlow, message: WebSocketMessage) -> bool:
@@ -62,7 +64,7 @@ class WebSockets:
             return
         message.dropped = True
         outgoing = outgoing_of(flow)._replace(method=MESSAGE, body=message.content)
-        verdict = await self._state.capacity.run(session.check_request, outgoing)
+        verdict = await self._state.capacity.run(session, session.check_request, outgoing)
         if verdict is None or verdict.action != "block":
             message.dropped = False
         elif flow.live:

@@ -1,12 +1,12 @@
 """The scanning threads, and the bounds on what waits for them."""
 
-import asyncio
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from browsesafe_guard.mitm.operation.metrics import Metrics
+from browsesafe_guard.engine.session import Session
+from browsesafe_guard.serving.metrics import Metrics
+from browsesafe_guard.support.scheduling import Scheduler
 
 Result = TypeVar("Result")
 
@@ -24,7 +24,7 @@ class Capacity:
         self.scans = 0
         self.held_bytes = 0
         self._most_scans, self._most_bytes = most_scans, most_bytes
-        self._threads = ThreadPoolExecutor(threads, "browsesafe-guard")
+        self._scheduler = Scheduler(threads)
         self._metrics = metrics
         metrics.scans.set_function(lambda: self.scans)
         metrics.held_bytes.set_function(lambda: self.held_bytes)
@@ -37,18 +37,31 @@ class Capacity:
         self.held_bytes += now - before
 
     async def run(
-        self, scan: Callable[..., Result], *arguments: Any, may_refuse: bool = False
+        self,
+        session: Session,
+        scan: Callable[..., Result],
+        *arguments: Any,
+        size: int = 0,
+        may_refuse: bool = False,
     ) -> Result:
+        """In that client's turns. `size` is the input's, in bytes. Cancelling ends the scan."""
+        patience = session.policy.limits.max_seconds
+        with self.counting(may_refuse=may_refuse):
+            return await self._scheduler.run(
+                session.client, lambda: scan(*arguments), size=size, patience=patience
+            )
+
+    @contextmanager
+    def counting(self, *, may_refuse: bool) -> Iterator[None]:
         """A stream's messages are never refused: it has one scan at a time, and can only wait."""
         if may_refuse and self.scans >= self._most_scans:
             raise Overloaded
         self.scans += 1
-        start = time.perf_counter()
         try:
-            return await asyncio.wrap_future(self._threads.submit(scan, *arguments))
+            with self._metrics.seconds.time():
+                yield
         finally:
             self.scans -= 1
-            self._metrics.seconds.observe(time.perf_counter() - start)
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._scheduler.close()

@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 
 from browsesafe_guard import Guard
-from browsesafe_guard.mitm.operation.metrics import Metrics
 from browsesafe_guard.policy.schema import PRESETS
+from browsesafe_guard.serving.metrics import Metrics
 
 _POLL_SECONDS = 0.25
 
