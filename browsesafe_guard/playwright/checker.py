@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from browsesafe_guard import Channel, Guard, Session, Verdict
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
+from browsesafe_guard.support.calls import in_thread
 
 Result = TypeVar("Result")
 
@@ -62,7 +63,7 @@ class Checker:
 
     async def work(self, scan: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
         if is_async(self.target):
-            return await asyncio.to_thread(scan, *arguments, **options)
+            return await in_thread(scan, *arguments, **options)
         return scan(*arguments, **options)
 
     async def check(

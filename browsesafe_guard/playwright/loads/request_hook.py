@@ -11,7 +11,7 @@ from browsesafe_guard import Outgoing, Verdict
 from browsesafe_guard.engine.requests import HeldRequest
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.loads.owners import RequestOwners
-from browsesafe_guard.playwright.sending.refusals import decide_outgoing
+from browsesafe_guard.playwright.sending.refusals import settle
 
 
 async def check_request(
@@ -19,10 +19,10 @@ async def check_request(
 ) -> Verdict[Any] | None:
     request, is_load = event["request"], event["resourceType"] == "Document"
     objecting = {
-        checker: held
+        checker: objection
         for checker in list(checkers)
         if checker.session.watches_requests
-        and (held := await checker.work(_hold, checker, request))
+        and (objection := await checker.work(_hold, checker, request))
     }
     if not objecting:  # so it does not matter whose it is
         return None
@@ -31,18 +31,20 @@ async def check_request(
     checker = next((c for c in objecting if c in possible or not possible), None)
     if checker is None:
         return None
-    outgoing = _outgoing(checker, request)
+    outgoing, held = objecting[checker]
     if event["resourceType"] == "Other" and outgoing.url.split("/", 3)[3:] == ["favicon.ico"]:
         # Chromium asks for the icon of every page, even of a notice. That is not worth a record.
-        return objecting[checker].verdict
-    verdict = await decide_outgoing(checker, outgoing, is_by_page=not is_load, is_load=is_load)
+        return held.verdict
+    verdict = await settle(checker, outgoing, held, is_by_page=not is_load, is_load=is_load)
     if is_load and verdict is not None and verdict.action == "block":
         checker.loads.append((outgoing.url, verdict))
     return verdict
 
 
-def _hold(checker: Checker, request: dict[str, Any]) -> HeldRequest | None:
-    return checker.session.hold_request(_outgoing(checker, request))
+def _hold(checker: Checker, request: dict[str, Any]) -> tuple[Outgoing, HeldRequest] | None:
+    outgoing = _outgoing(checker, request)
+    held = checker.session.hold_request(outgoing)
+    return None if held is None else (outgoing, held)
 
 
 def _outgoing(checker: Checker, request: dict[str, Any]) -> Outgoing:

@@ -5,24 +5,26 @@ from typing import Any
 from browsesafe_guard import Verdict
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.blocked import ContentBlocked
-from browsesafe_guard.engine.requests import Refusal
+from browsesafe_guard.engine.requests import HeldRequest, Refusal
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import resolved
 from browsesafe_guard.policy.outbound.rules import FLAGGED, VISIT, Outgoing
 from browsesafe_guard.support.places import address_of
 
 
-async def decide_outgoing(
-    checker: Checker, outgoing: Outgoing, *, is_by_page: bool = False, is_load: bool = False
+async def settle(
+    checker: Checker,
+    outgoing: Outgoing,
+    held: HeldRequest,
+    *,
+    is_by_page: bool = False,
+    is_load: bool = False,
 ) -> Verdict[Any] | None:
     """None if there is nothing to record.
 
     `is_by_page` is for what a page asks for by itself, such as an image; `is_load` for a document.
     """
-    held, state = await checker.work(checker.session.hold_request, outgoing), checker.sending
-    if held is None:
-        return None
-    verdict, site = held.verdict, address_of(outgoing.url)[:2]
+    verdict, site, state = held.verdict, address_of(outgoing.url)[:2], checker.sending
     if is_load and not outgoing.sends_data and (site, verdict.rule) in state.cleared_loads:
         state.cleared_loads.remove((site, verdict.rule))
         return None
@@ -38,7 +40,8 @@ async def decide_outgoing(
 
 
 async def raise_if_refused(checker: Checker, outgoing: Outgoing) -> Verdict[Any] | None:
-    verdict = await decide_outgoing(checker, outgoing)
+    held = await checker.work(checker.session.hold_request, outgoing)
+    verdict = None if held is None else await settle(checker, outgoing, held)
     if verdict is not None and verdict.action == "block":
         raise ContentBlocked(verdict)
     return verdict
