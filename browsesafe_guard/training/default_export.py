@@ -30,8 +30,9 @@ def export_default(
     recipe: Recipe, corpus_folder: Path, folder: Path, output: Path, report: Report
 ) -> None:
     run = Run(recipe, Corpus(corpus_folder, recipe.data, folder), folder)
-    restore(run.checkpoint("screen"), run.screen)
-    if restore(run.checkpoint("distilled judge"), run.judge) < recipe.distillation.steps:
+    stage, steps = recipe.last_stage
+    has_screen = restore(run.checkpoint("screen"), run.screen)
+    if not has_screen or restore(run.checkpoint(stage), run.judge) < steps:
         raise unfinished(folder)
     # On the CPU, since the thresholds must be those of the int8 graphs.
     with drafting(output, lambda draft: write_model(run, draft, report), "cpu", report) as draft:

@@ -8,6 +8,7 @@ from functools import cached_property
 from torch import nn
 
 from browsesafe_guard.detector.windows import Window
+from browsesafe_guard.training.lessons import SURE, Lesson
 from browsesafe_guard.training.networks import score
 from browsesafe_guard.training.recipe import Stage
 from browsesafe_guard.training.run import Run
@@ -91,6 +92,22 @@ class Draws:
             attacked, twin = self.twins.twin(self.twins.pair(number, seed), rng, host)
             others = [self.clean(sources, written_share, rng) for _ in range(stage.clean_per_twin)]
             return Batch([self._one_of(attacked, rng)], [self._one_of(twin, rng)], others)
+
+        return draw
+
+    def of_lessons(self, rounds: Sequence[Sequence[Lesson]], teacher_share: float) -> Draw:
+        """Three lessons of the last round, and one more window, which may need no teacher."""
+        newest = self._rng.sample(rounds[-1], len(rounds[-1]))
+
+        def draw(number: int) -> Batch:
+            rng = random.Random(number)
+            lessons = [newest[(3 * number + at) % len(newest)] for at in range(3)]
+            if rng.random() < 0.5:
+                lessons.append(rng.choice(rng.choice(rounds[:-1] or rounds)))
+            else:
+                lessons.append(Lesson(self.clean(self.passed, 0.5, rng), -1, -SURE))
+            targets = [lesson.target(teacher_share) for lesson in lessons]
+            return Batch(taught=[lesson.window for lesson in lessons], targets=targets)
 
         return draw
 

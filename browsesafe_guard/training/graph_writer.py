@@ -1,7 +1,8 @@
 """Write ONNX graphs node by node, with their weights in a file that they share."""
 
 import hashlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +57,17 @@ class Graph:
         self._dither = dither
         self._name = name
         self._weights = weights
+        self._numbers = itertools.count()
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
 
     def op(self, kind: str, *inputs: str, outputs: int = 1, **attributes: Any) -> Any:
-        names = [f"{kind}_{len(self._nodes)}_{index}" for index in range(outputs)]
+        names = [f"{kind}_{next(self._numbers)}" for _ in range(outputs)]
         self._nodes.append(helper.make_node(kind, inputs, names, **attributes))
         return names[0] if outputs == 1 else names
 
     def constant(self, array: NDArray[Any]) -> str:
-        name = f"constant_{len(self._constants)}"
+        name = f"constant_{next(self._numbers)}"
         self._constants.append(self._weights.tensor(name, array))
         return name
 
@@ -114,6 +116,27 @@ class Graph:
     def mean(self, masked: str, mask: str) -> Any:
         sums = (self.op("ReduceSum", value, self.ints(1), keepdims=0) for value in (masked, mask))
         return self.op("Div", *sums)
+
+    def unless_below(self, early: str, bar: float, rest: Callable[[], str]) -> Any:
+        """Each row of `early` that is below the bar, and for the others what `rest` computes."""
+        limit = self.floats(torch.tensor(bar))
+
+        def chosen() -> Any:
+            return self.op("Where", self.op("Less", early, limit), early, rest())
+
+        if self.half:  # a branch would stall the GPU, and a large batch always takes it
+            return chosen()
+        are_below = self.op("Less", self.op("ReduceMax", early, keepdims=0), limit)
+        skip = self._branch(lambda: self.op("Identity", early))
+        return self.op("If", are_below, then_branch=skip, else_branch=self._branch(chosen))
+
+    def _branch(self, write: Callable[[], str]) -> onnx.GraphProto:
+        """Its constants go with it: ONNX Runtime then prepares them as it does the others."""
+        outer = self._nodes, self._constants
+        self._nodes, self._constants = nodes, constants = [], []
+        output = helper.make_tensor_value_info(write(), TensorProto.FLOAT, None)
+        self._nodes, self._constants = outer
+        return helper.make_graph(nodes, output.name, [], [output], constants)
 
     def save(self, logits: str, path: Path, inputs: Sequence[ValueInfoProto] = TOKENS) -> None:
         flat = self.op("Squeeze", logits, self.ints(1))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from onnx import TensorProto
+from torch import nn
 
 from browsesafe_guard.detector.bundle import Graphs
 from browsesafe_guard.detector.windows import Window
@@ -21,6 +22,7 @@ from browsesafe_guard.training.vocabulary import END, START
 
 WEIGHTS = "weights.bin"
 _POSITIONS = 512
+_ACTIVATIONS: dict[str, Any] = {"silu": ("QuickGelu", {"alpha": 1.0}), "gelu": ("Gelu", {})}
 
 
 def write_checked_graphs(
@@ -100,30 +102,49 @@ def _tap_rows(graph: Graph, rows: str, dilation: int) -> Any:
 def _judge(graph: Graph, judge: Any) -> Any:
     encoder = judge.encoder
     graph.description = encoder.config.to_json_string()  # to read the network back by
-    heads = encoder.config.num_attention_heads
     embeddings = encoder.embeddings
     states = graph.norm(graph.embedding(embeddings.tok_embeddings.weight), embeddings.norm)
     mask = graph.op("Cast", "attention_mask", to=TensorProto.INT32)
-    lengths = graph.op("ReduceSum", mask, graph.ints(1), keepdims=0)
+    lengths, keep = graph.op("ReduceSum", mask, graph.ints(1), keepdims=0), graph.mask()
     rotations = {kind: _rotations(graph, encoder, kind) for kind in encoder.rotary_emb.layer_types}
-    for number, layer in enumerate(encoder.layers):
-        normed = graph.norm(states, layer.attn_norm) if number else states
-        projected = graph.int8_linear(normed, layer.attn.Wqkv)
-        *placed, value = graph.op("Split", projected, outputs=3, axis=2)
-        turn = rotations[layer.attention_type]
-        query, key = (graph.op("RotaryEmbedding", part, *turn, domain=FUSED) for part in placed)
-        mixed = graph.op(
-            "MultiHeadAttention", query, key, value, "", lengths, num_heads=heads, domain=FUSED
-        )
-        states = graph.op("Add", states, graph.int8_linear(mixed, layer.attn.Wo))
-        wide = graph.int8_linear(graph.norm(states, layer.mlp_norm), layer.mlp.Wi)
-        signal, gate = graph.op("Split", wide, outputs=2, axis=2)
-        silu = graph.op("QuickGelu", signal, alpha=1.0, domain=FUSED)
-        gated = graph.op("Mul", silu, gate)
-        states = graph.op("Add", states, graph.int8_linear_by_row(gated, layer.mlp.Wo))
-    keep = graph.mask()
-    states = graph.op("Mul", graph.norm(states, encoder.final_norm), keep)
-    return graph.linear(graph.mean(states, keep), judge.head)
+
+    def through(layers: Any, states: str) -> str:
+        for layer in layers:
+            states = _layer(graph, layer, states, rotations[layer.attention_type], lengths)
+        return states
+
+    def logits(states: str, head: nn.Linear) -> Any:
+        return graph.linear(graph.mean(graph.op("Mul", states, keep), keep), head)
+
+    def last() -> Any:
+        top = through(encoder.layers[judge.exit_layer :], states)
+        return logits(graph.norm(top, encoder.final_norm), judge.head)
+
+    if judge.exit is None:
+        return last()
+    states = through(encoder.layers[: judge.exit_layer], states)
+    hidden = graph.int8_linear(graph.norm(states, judge.exit.norm), judge.exit.hidden)
+    early = logits(graph.op("Relu", hidden), judge.exit.head)
+    return graph.unless_below(early, encoder.config.exit_below, last)
+
+
+def _layer(graph: Graph, layer: Any, states: str, turn: list[str], lengths: str) -> Any:
+    config = layer.config
+    normed = graph.norm(states, layer.attn_norm) if layer.layer_idx else states
+    *placed, value = graph.op(
+        "Split", graph.int8_linear(normed, layer.attn.Wqkv), outputs=3, axis=2
+    )
+    query, key = (graph.op("RotaryEmbedding", part, *turn, domain=FUSED) for part in placed)
+    heads = config.num_attention_heads
+    mixed = graph.op(
+        "MultiHeadAttention", query, key, value, "", lengths, num_heads=heads, domain=FUSED
+    )
+    states = graph.op("Add", states, graph.int8_linear(mixed, layer.attn.Wo))
+    wide = graph.int8_linear(graph.norm(states, layer.mlp_norm), layer.mlp.Wi)
+    signal, gate = graph.op("Split", wide, outputs=2, axis=2)
+    kind, attributes = _ACTIVATIONS[config.hidden_activation]
+    gated = graph.op("Mul", graph.op(kind, signal, domain=FUSED, **attributes), gate)
+    return graph.op("Add", states, graph.int8_linear_by_row(gated, layer.mlp.Wo))
 
 
 def _rotations(graph: Graph, encoder: Any, kind: str) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from browsesafe_guard.detector.windows import Window
-from browsesafe_guard.training.draws import Draw
+from browsesafe_guard.training.trainer import Batch
 from browsesafe_guard.training.twins import Twins
 
 SURE = 5.0
@@ -30,7 +30,7 @@ class Lesson(NamedTuple):
         return share * self.teacher_logit + (1 - share) * SURE * self.label
 
 
-def candidates(draw: Draw, twins: Twins, number: int) -> list[Lesson]:
+def candidates(draw: Callable[[int], Batch], twins: Twins, number: int) -> list[Lesson]:
     """A twin and its clean windows, and two texts that are spliced from them and from the next."""
     batch, other, rng = draw(number), draw(number + 1), random.Random(number)
     attack, twin = batch.attacked[0], batch.twins[0]

@@ -73,8 +73,26 @@ def _between_markers(window: Window) -> Window:
     return [START, *window, END]
 
 
+class Exit(nn.Module):
+    """An early exit: a logit for each token, from the states of a lower layer."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width, bias=False)
+        self.hidden = nn.Linear(width, width, bias=False)
+        self.head = nn.Linear(width, 1)
+
+    def forward(self, states: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.hidden(self.norm(states)).relu())
+        return logits
+
+
 class Judge(nn.Module):
-    """A ModernBERT encoder, mean-pooled. `retokenize` gives a window in the encoder's own ids."""
+    """A ModernBERT encoder, mean-pooled. `retokenize` gives a window in the encoder's own ids.
+
+    If its configuration has an `exit_layer`, a window that scores under `exit_below` there keeps
+    that score, and the graph skips the other layers. In training, each head gives a row of logits.
+    """
 
     def __init__(
         self,
@@ -88,18 +106,28 @@ class Judge(nn.Module):
         encoder.layers[:frozen_layers].requires_grad_(False)
         self.head = nn.Linear(encoder.config.hidden_size, 1)
         nn.init.zeros_(self.head.weight)
+        self.exit_layer: int = getattr(encoder.config, "exit_layer", 0)
+        self.exit = Exit(encoder.config.hidden_size) if self.exit_layer else None
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
+        logits = self.by_head(windows)
+        if self.training and self.exit:
+            return logits
+        early, last = logits[0], logits[-1]
+        return early.where(early < self.encoder.config.exit_below, last) if self.exit else last
+
+    def by_head(self, windows: Sequence[Window]) -> Tensor:
         rows = list(map(self._retokenize, windows))
         ids, positions, owners = _pack(rows)
         # A window is hardly longer than the reach of local attention, so all layers see all of it.
         barrier = (owners[:, :, None] != owners[:, None, :])[:, None] * -1e4
         masks = dict.fromkeys(self.encoder.config.layer_types, barrier.bfloat16())
-        states = self.encoder(ids, masks, positions).last_hidden_state
+        output = self.encoder(ids, masks, positions, output_hidden_states=bool(self.exit))
         with torch.autocast("cpu", enabled=False):
-            logits = self.head(states.float()).flatten()
-        sums = torch.zeros(len(windows) + 1).index_add(0, owners.flatten(), logits)
-        return sums[:-1] / torch.tensor([len(window) for window in rows])
+            heads = [self.exit(output.hidden_states[self.exit_layer].float())] if self.exit else []
+            logits = torch.stack([*heads, self.head(output.last_hidden_state.float())]).flatten(1)
+        sums = torch.zeros(len(logits), len(windows) + 1).index_add(1, owners.flatten(), logits)
+        return sums[:, :-1] / torch.tensor([len(window) for window in rows])
 
 
 def _pack(windows: list[Window]) -> tuple[Tensor, Tensor, Tensor]:

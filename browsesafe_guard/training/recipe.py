@@ -57,9 +57,15 @@ class EncoderStage(Stage):
     frozen_layers: NonNegativeInt
 
 
-class Distillation(Settings):
-    """How many examples the teacher scores, and how long the judge then learns from them."""
+class JudgeStage(EncoderStage):
+    exit_layer: NonNegativeInt = 0
+    exit_below: float = 0
 
+
+class Distillation(Settings):
+    """In each round, the teacher scores lessons made from so many twins, and the judge learns."""
+
+    rounds: PositiveInt
     twins: PositiveInt
     teacher_share: Share
     steps: PositiveInt
@@ -85,16 +91,25 @@ class Recipe(Settings):
     talk_twins: Fraction
     data: Data
     screen: ScreenStage
-    judge: EncoderStage
-    teacher: EncoderStage
-    distillation: Distillation
+    judge: JudgeStage
+    teacher: EncoderStage | None = None
+    distillation: Distillation | None = None
     calibration: Gates
 
     @model_validator(mode="after")
-    def _windows_cover_all(self) -> Self:
+    def _fits_together(self) -> Self:
         if self.stride > self.window:
             raise ValueError("stride: longer than the window, so text would be skipped")
+        if bool(self.teacher) != bool(self.distillation):
+            raise ValueError("give both teacher and distillation, or neither")
         return self
+
+    @property
+    def last_stage(self) -> tuple[str, int]:
+        """The name of the stage that leaves the finished judge, and its number of steps."""
+        if settings := self.distillation:
+            return "distilled judge", settings.rounds * settings.steps
+        return "judge", self.judge.rounds * self.judge.steps
 
 
 def load_recipe(path: Path) -> Recipe:

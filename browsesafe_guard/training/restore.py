@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 import torch
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from transformers import ModernBertConfig, ModernBertModel
 
@@ -21,13 +21,18 @@ class _Stored:
     def __init__(self, path: Path) -> None:
         model = onnx.load(path)
         self.description = model.doc_string
-        values = {
-            constant.name: torch.from_numpy(numpy_helper.to_array(constant).copy())
-            for constant in model.graph.initializer
-        }
+        self._values: dict[str, Tensor] = {}
         self._by_kind: dict[str, list[list[Tensor]]] = defaultdict(list)
-        for node in model.graph.node:
-            if node.op_type == "Cast" and node.input[0] in values:
+        self._read(model.graph)
+
+    def _read(self, graph: onnx.GraphProto) -> None:
+        values = self._values
+        for constant in graph.initializer:
+            values[constant.name] = torch.from_numpy(numpy_helper.to_array(constant).copy())
+        for node in graph.node:
+            if node.op_type == "If":
+                self._read(helper.get_node_attr_value(node, "else_branch"))
+            elif node.op_type == "Cast" and node.input[0] in values:
                 values[node.output[0]] = values[node.input[0]]
             elif constants := [values[name].float() for name in node.input if name in values]:
                 self._by_kind[node.op_type].append(constants)
@@ -58,17 +63,23 @@ def restore_judge(path: Path, frozen_layers: int) -> Judge:
     config = ModernBertConfig.from_dict(json.loads(stored.description), attn_implementation="eager")
     encoder: Any = ModernBertModel(config)
     encoder.embeddings.tok_embeddings.weight.data = stored.embedding()
-    # Modules are listed in the order in which they run, as the nodes are.
+    judge = Judge(encoder, frozen_layers)
+    layers, exits = list(encoder.layers), [judge.exit] if judge.exit else []
+    layers[judge.exit_layer : judge.exit_layer] = exits
     products, norms = stored.of("DynamicQuantizeMatMul"), stored.of("LayerNormalization")
-    for module in encoder.modules():
-        if isinstance(module, nn.Linear):
+    heads = stored.of("Gemm")
+    # Modules are listed in the order in which they run, as the nodes are.
+    for module in nn.ModuleList(
+        [encoder.embeddings, *layers, encoder.final_norm, judge.head]
+    ).modules():
+        if isinstance(module, nn.Linear) and module.out_features == 1:
+            matrix, bias = next(heads)
+            _assign(module, matrix.T, bias)
+        elif isinstance(module, nn.Linear):
             matrix, scales = next(products)
             module.load_state_dict({"weight": (matrix * scales).T})
         elif isinstance(module, nn.LayerNorm):
             module.load_state_dict({"weight": next(norms)[0]})
-    judge = Judge(encoder, frozen_layers)
-    matrix, bias = next(stored.of("Gemm"))
-    _assign(judge.head, matrix.T, bias)
     return judge
 
 

@@ -19,7 +19,7 @@ from browsesafe_guard.training.draft import TOKENIZER
 from browsesafe_guard.training.networks import Judge, Screen
 from browsesafe_guard.training.pool import Pool, distinct_passages, save_pool
 from browsesafe_guard.training.pretrained import load_tokenizer, loading
-from browsesafe_guard.training.recipe import Recipe
+from browsesafe_guard.training.recipe import EncoderStage, Recipe
 from browsesafe_guard.training.vocabulary import END, START, Decoder, prune
 
 _PREPARED = "vocabulary.json"  # written last
@@ -99,10 +99,13 @@ class Run:
     @cached_property
     def judge(self) -> Judge:
         stage, kept = self.recipe.judge, json.loads((self.folder / _PREPARED).read_bytes())
-        return Judge(_encoder(stage.backbone, kept), stage.frozen_layers)
+        encoder = _encoder(stage.backbone, kept)
+        if stage.exit_layer >= len(encoder.layers):
+            raise InputError(f"judge.exit_layer: the judge has only {len(encoder.layers)} layers")
+        encoder.config.update(stage.model_dump(include={"exit_layer", "exit_below"}))
+        return Judge(encoder, stage.frozen_layers)
 
-    def new_teacher(self) -> Judge:
-        stage = self.recipe.teacher
+    def new_teacher(self, stage: EncoderStage) -> Judge:
         tokenizer = load_tokenizer(stage.backbone)
         return Judge(
             _encoder(stage.backbone),

@@ -1,23 +1,22 @@
 """The default recipe: three networks learn from labels, and then the judge from its teacher."""
 
 import json
-import random
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 from torch import nn
 
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.corpus import Corpus
 from browsesafe_guard.training.draws import Draw, Draws
-from browsesafe_guard.training.networks import score
-from browsesafe_guard.training.recipe import Recipe, Stage
+from browsesafe_guard.training.lessons import Lesson, candidates, worth_teaching
+from browsesafe_guard.training.networks import Judge, score
+from browsesafe_guard.training.recipe import Distillation, EncoderStage, Recipe, Stage
 from browsesafe_guard.training.run import Run, prepare
-from browsesafe_guard.training.trainer import Batch, Schedule, Trainer, joined, open_accelerator
+from browsesafe_guard.training.trainer import Schedule, Trainer, open_accelerator
 from browsesafe_guard.training.validation import Validation, summary
 
-_SURE = 5.0  # the logit that stands for a label
 _HEAD_RATE = 1e-3
 _DISTILLATION_PACE = 0.75  # of a stage's learning rate
 _SCORED_AT_ONCE = 500  # twins
@@ -30,7 +29,8 @@ def train(recipe: Recipe, corpus_folder: Path, folder: Path, report: Report) -> 
     stages = Stages(Run(recipe, corpus, folder), report)
     stages.train_screen()
     stages.train_judge()
-    stages.distil(stages.lessons())
+    if recipe.teacher and recipe.distillation:
+        stages.distil(recipe.teacher, recipe.distillation)
     stages.validate(report)
 
 
@@ -57,47 +57,42 @@ class Stages:
 
         self._train("judge", self._run.judge, self._recipe.judge, draw_for)
 
-    def lessons(self) -> list[Batch]:
-        """Twins and clean windows as the teacher scores them. They are kept, since it is slow."""
-        settings, stage, draws = self._recipe.distillation, self._recipe.teacher, self.draws
-        path = self._run.folder / "lessons.jsonl"
-        rows = list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
-        if len(rows) < settings.twins:
-            teacher = self._run.new_teacher()
-            self._train(
-                "teacher", teacher, stage, lambda _: draws.of("teacher", stage, draws.passed)
-            )
-            draw = draws.of("lessons", stage, draws.passed)
-            while (done := len(rows)) < settings.twins:
-                drawn = map(draw, range(done, min(done + _SCORED_AT_ONCE, settings.twins)))
-                lessons = [[*batch.attacked, *batch.twins, *batch.clean] for batch in drawn]
-                logits = score(teacher, [window for lesson in lessons for window in lesson])
-                rows += zip(lessons, logits.reshape(len(lessons), -1).tolist(), strict=True)
-                partial = path.with_suffix(".partial")
-                partial.write_text("\n".join(map(json.dumps, rows)))
-                partial.replace(path)
-                self._report(f"the teacher has scored {len(rows)} of {settings.twins} twins")
-        share, labels = settings.teacher_share, np.array([1] + [-1] * (1 + stage.clean_per_twin))
-        targets = share * np.array([logits for _, logits in rows]) + (1 - share) * _SURE * labels
-        return [
-            Batch(taught=row[0], targets=t) for row, t in zip(rows, targets.tolist(), strict=True)
-        ]
+    def distil(self, teaching: EncoderStage, settings: Distillation) -> None:
+        """A round teaches its own lessons, and those of earlier rounds now and then."""
 
-    def distil(self, lessons: list[Batch]) -> None:
-        """Each lesson goes with one more clean window, which needs no teacher."""
+        @cache
+        def teacher() -> Judge:
+            network = self._run.new_teacher(teaching)
+            draw = self.draws.of("teacher", teaching, self.draws.passed)
+            self._train("teacher", network, teaching, lambda _: draw)
+            return network
 
         def draw_for(round_: int) -> Draw:
-            sources = [*self.draws.passed, *([] if round_ else [self.draws.false_alarms(0)] * 3)]
+            rounds = [self._lessons(n, teacher, settings.twins) for n in range(round_ + 1)]
+            return self.draws.of_lessons(rounds, settings.teacher_share)
 
-            def draw(number: int) -> Batch:
-                clean = self.draws.clean(sources, 0.5, random.Random(number))
-                lesson = lessons[number % len(lessons)]
-                return joined([lesson, Batch(taught=[clean], targets=[-_SURE])])
+        judge = self._recipe.judge
+        lengths = settings.model_dump(include={"rounds", "steps"})
+        stage = judge.model_copy(
+            update=lengths | {"learning_rate": _DISTILLATION_PACE * judge.learning_rate}
+        )
+        self._train("distilled judge", self._run.judge, stage, draw_for)
 
-            return draw
-
-        steps = self._recipe.distillation.steps
-        self._train("distilled judge", self._run.judge, self._recipe.judge, draw_for, steps)
+    def _lessons(self, round_: int, teacher: Callable[[], Judge], twins: int) -> list[Lesson]:
+        """They are kept, since the teacher is slow."""
+        path = self._run.folder / f"lessons-{round_}.json"
+        done, rows = json.loads(path.read_bytes()) if path.exists() else (0, [])
+        draw = self.draws.of(f"lessons {round_}", self._recipe.judge, self.draws.passed)
+        while done < twins:
+            numbers = range(done, done := min(done + _SCORED_AT_ONCE, twins))
+            drawn = [each for n in numbers for each in candidates(draw, self.draws.twins, n)]
+            chosen = worth_teaching(drawn, partial(score, self._run.judge), done)
+            logits = score(teacher(), [lesson.window for lesson in chosen]).tolist()
+            rows += [(*lesson[:2], logit) for lesson, logit in zip(chosen, logits, strict=True)]
+            (unfinished := path.with_suffix(".partial")).write_text(json.dumps([done, rows]))
+            unfinished.replace(path)
+            self._report(f"the teacher has scored the lessons of {done} of {twins} twins")
+        return [Lesson(*row) for row in rows]
 
     def validate(self, report: Report) -> None:
         validation = Validation(self._run, self.draws.twins)
@@ -110,17 +105,14 @@ class Stages:
         network: nn.Module,
         stage: Stage,
         draw_for: Callable[[int], Draw],
-        distillation_steps: int = 0,
     ) -> None:
         """`draw_for` gives the examples of a round."""
 
         def rate(parameter: str) -> float:
-            if distillation_steps:
-                return _DISTILLATION_PACE * stage.learning_rate
-            is_head = parameter.startswith("head.")  # it starts from nothing
+            is_head = parameter.startswith(("head.", "exit."))  # these start from nothing
             return max(stage.learning_rate, _HEAD_RATE * is_head)
 
-        recipe, steps = self._recipe, distillation_steps or stage.rounds * stage.steps
+        recipe, steps = self._recipe, stage.rounds * stage.steps
         schedule = Schedule(steps, stage.twins, stage.twins, recipe.margin, recipe.ranking_weight)
         trainer = Trainer(self._accelerator, network, rate, schedule, self._run.checkpoint(name))
         while trainer.steps_done < steps:

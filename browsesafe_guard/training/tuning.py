@@ -34,7 +34,7 @@ class BothStages(nn.Module):
         screened = self.screen([window for bag in bags for window in bag])
         parts = screened.split([len(bag) for bag in bags])
         judged = self.judge([bag[part.argmax()] for bag, part in zip(bags, parts, strict=True)])
-        return torch.stack([torch.stack([part.max() for part in parts]), judged])
+        return torch.vstack([torch.stack([part.max() for part in parts]), judged])
 
 
 class TuningTask:
