@@ -188,6 +188,13 @@ def tab(context, guard):
 
 
 @pytest.fixture(scope="session")
+def on_stand_in(tmp_path_factory):
+    from cuda_stand_in import build
+
+    return build(tmp_path_factory.mktemp("cuda"))
+
+
+@pytest.fixture(scope="session")
 def origin(tmp_path_factory):
     from proxying import Origin
 

@@ -4,16 +4,16 @@ import contextlib
 import ctypes
 import io
 import os
-from collections.abc import Sequence
+import threading
+import weakref
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from browsesafe_guard.detector.bundle import Graphs
-from browsesafe_guard.detector.windows import Window, batches, pad
-from browsesafe_guard.errors import InputError
+from browsesafe_guard.detector import cuda
+from browsesafe_guard.detector.cuda import CudaUnavailable
+from browsesafe_guard.errors import InputError, Unreadable
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
 
@@ -25,35 +25,42 @@ CUDA = "CUDAExecutionProvider"
 DEVICES = ("auto", "cpu", "cuda")
 _FATAL_ONLY = 4
 _SLOWER_ON_A_CPU = ["SkipLayerNormFusion"]  # than the two operators that it replaces
+_FORKED = "CUDA cannot be used in a forked process; make the Guard after the fork"
 
 
-class CudaUnavailable(InputError):
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"CUDA is not usable: {reason}")
-        self.reason = reason
+class Graph:
+    """One ONNX file, ready to run. A forked child opens it again, since a fork copies no thread."""
+
+    def __init__(self, path: Path, provider: str, device_bytes: int | None = None) -> None:
+        self.path, self.provider = path, provider
+        self._session: Any = open_session(path, provider, device_bytes)
+        self._opening = threading.Lock()
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        _graphs.add(self)
+
+    def run(self, **inputs: Any) -> Any:
+        """Its first output."""
+        if self._session is None:
+            if self.provider == CUDA:
+                raise Unreadable(_FORKED)
+            with self._opening:
+                self._session = self._session or open_session(self.path, CPU)
+        return self._session.run(None, inputs)[0]
+
+    def leave_to_parent(self) -> None:
+        # Never freed, not even at exit: that would wait for threads that are not there.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
+        self._session, self._opening = None, threading.Lock()
 
 
-class Network:
-    """One graph, scoring windows in batches of similar length."""
+def _after_fork() -> None:
+    for graph in _graphs:
+        graph.leave_to_parent()
 
-    def __init__(self, path: Path, graphs: Graphs, provider: str, batch_tokens: int) -> None:
-        self._graphs = graphs
-        self._batch_tokens = batch_tokens
-        self._slack = 2.0 if provider == CUDA else 1.3
-        self.session = open_session(path, provider)
 
-    def __call__(self, windows: Sequence[Window]) -> NDArray[np.float64]:
-        prefix, suffix = self._graphs.prefix, self._graphs.suffix
-        if prefix or suffix:
-            windows = [prefix + window + suffix for window in windows]
-        lengths = np.fromiter(map(len, windows), np.int64, len(windows))
-        logits = np.empty(len(windows))
-        for batch in batches(lengths, self._batch_tokens, self._slack):
-            ids, mask = pad([windows[index] for index in batch.tolist()])
-            logits[batch] = self.session.run(None, {"input_ids": ids, "attention_mask": mask})[0]
-        if not np.isfinite(logits).all():
-            raise FloatingPointError("the graph gave a score that is not a number")
-        return logits
+_graphs: weakref.WeakSet[Graph] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def check_device(device: str) -> None:
@@ -61,7 +68,9 @@ def check_device(device: str) -> None:
         raise InputError(f"unknown device {device!r}: use one of {', '.join(DEVICES)}")
 
 
-def open_session(path: Path, provider: str) -> Any:
+def open_session(
+    path: Path, provider: str, device_bytes: int | None = None, profile: Path | None = None
+) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = min(_usable_cores(), 4)  # these graphs gain little from more
@@ -69,41 +78,38 @@ def open_session(path: Path, provider: str) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if not _has_vnni():  # signed 8-bit products would saturate; the cure is half again as slow
         options.add_session_config_entry("session.x64quantprecision", "1")
-    options.enable_mem_pattern = False  # it plans for one input shape, and ours all differ
+    options.enable_mem_pattern = False  # it plans for one input shape, and ours differ
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile)
     if provider == CUDA:
-        return _open_on_cuda(path, options)
+        return _open_on_cuda(path, options, device_bytes)
     try:
         return onnxruntime.InferenceSession(
             path, options, [CPU], enable_fallback=False, disabled_optimizers=_SLOWER_ON_A_CPU
         )
     except Exception as error:  # ONNX Runtime's errors share no base class
-        raise InputError(f"{path}: damaged bundle: {_first_line(error)}") from error
+        problem = str(error).strip().partition("\n")[0][:300]
+        raise InputError(f"{path}: damaged bundle: {problem}") from error
 
 
-def _open_on_cuda(path: Path, options: Any) -> Any:
+def _open_on_cuda(path: Path, options: Any, device_bytes: int | None) -> Any:
     if CUDA not in onnxruntime.get_available_providers():
         raise CudaUnavailable("this build of ONNX Runtime has no CUDA; install onnxruntime-gpu")
-    if not _has_driver():
+    if not cuda.has_driver():
         raise CudaUnavailable("no NVIDIA driver was found")
+    providers = [(CUDA, cuda.provider_options(device_bytes)), CPU]
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # it prints what it cannot find
             onnxruntime.preload_dlls()
-        session = onnxruntime.InferenceSession(path, options, [CUDA, CPU], enable_fallback=False)
+        session = onnxruntime.InferenceSession(path, options, providers, enable_fallback=False)
     except Exception as error:
-        raise CudaUnavailable(_first_line(error)) from error
+        raise cuda.failure(error) from error
     # The provider is listed as available even where it cannot load; only the session knows.
     if session.get_providers()[0] != CUDA:
-        raise CudaUnavailable("its libraries did not load; install browsesafe-guard[cuda]")
+        raise CudaUnavailable(
+            f"the libraries of CUDA {cuda.built_for()} did not load; {cuda.EXTRA}"
+        )
     return session
-
-
-def _has_driver() -> bool:
-    """Asking ONNX Runtime instead would cost time, and a page of errors on stderr."""
-    try:
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True
 
 
 def _has_vnni() -> bool:
@@ -117,7 +123,3 @@ def _usable_cores() -> int:
         return max(1, int(share))
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]

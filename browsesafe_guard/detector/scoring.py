@@ -8,20 +8,27 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from browsesafe_guard.detector.bundle import UNJUDGED, Manifest
+from browsesafe_guard.detector import cuda
+from browsesafe_guard.detector.bundle import UNJUDGED, Graphs, Manifest
+from browsesafe_guard.detector.cuda import CudaUnavailable
 from browsesafe_guard.detector.excerpts import likeliest_excerpts
 from browsesafe_guard.detector.image import KNOWN_PICTURE, ImageDetector
+from browsesafe_guard.detector.networks import CudaNetwork, Network
 from browsesafe_guard.detector.protocol import Scores
-from browsesafe_guard.detector.runtime import CPU, CUDA, CudaUnavailable, Network, check_device
+from browsesafe_guard.detector.runtime import CPU, CUDA, check_device
 from browsesafe_guard.detector.sharing import Scorer, SharedBatches
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.cache import Cache, digest
+from browsesafe_guard.support.pacing import give_way
 
 CACHED_PASSAGES = 100_000
 # Work between two looks at the clock.
 _CHUNK_CHARACTERS = 200_000
-_CHUNK_TOKENS = {CPU: 5120, CUDA: 327_680}
+_SCREENED_TOKENS = {CPU: 20_000, CUDA: 1 << 20}
+_JUDGED_TOKENS = {CPU: 160, CUDA: 327_680}
+_DEVICE_BYTES = 2 << 30  # for each of two small networks; a model with no screen may be any size
+_REMEMBERED_PLACES = 10_000
 _KNOWN_SCORE_GAP = 0.05
 # In logits. Lower, a window is so plainly harmless that its sentences are not worth judging.
 _DOUBTFUL = -4.0
@@ -53,13 +60,12 @@ class LocalDetector:
             self.windows = Windows(tokenizer, manifest.window, manifest.stride)
         except Exception as error:  # tokenizers raises the bare class
             raise InputError(f"{folder}: damaged bundle: cannot load the tokenizer") from error
+        self._worst_windows: Cache[int] = Cache(_REMEMBERED_PLACES)
+        self._may_fall_back = device.lower() == "auto"
         try:
             self._open(CPU if device.lower() == "cpu" else CUDA)
         except CudaUnavailable as error:
-            if device.lower() == "cuda":
-                raise
-            self.why_not_cuda = error.reason
-            self._open(CPU)
+            self._fall_back(error)
 
     def _open(self, provider: str) -> None:
         screen, judge, image = self.manifest.screen, self.manifest.judge, self.manifest.image
@@ -68,37 +74,61 @@ class LocalDetector:
         self.judge: Scorer
         if provider == CUDA:
             if screen:
-                network = Network(self.folder / screen.cuda, screen, CUDA, 131_072)
-                self.screen = SharedBatches(network)
-            self.judge = SharedBatches(Network(self.folder / judge.cuda, judge, CUDA, 32_768))
+                self.screen = self._on_cuda(screen, 131_072)
+            self.judge = self._on_cuda(judge, 32_768)
         else:
             if screen:
                 self.screen = Network(self.folder / screen.cpu, screen, CPU, 2048)
-            # The int8 graph behind a screen scales a batch as a whole. One window a batch is
-            # about as fast, and no passage's score depends on the passages around it.
+            # The int8 graph behind a screen scales a batch as a whole, and leaves early only if all
+            # of it may. With one window a batch, no passage's score depends on those around it.
             self.judge = Network(self.folder / judge.cpu, judge, CPU, 1 if screen else 512)
         self.image = ImageDetector(self.folder, image, provider) if image else None
 
+    def _on_cuda(self, graphs: Graphs, batch_tokens: int) -> Scorer:
+        limit = _DEVICE_BYTES if self.manifest.screen else None
+        path = self.folder / graphs.cuda
+        network = CudaNetwork(path, graphs, self.manifest.window, batch_tokens, limit)
+        try:
+            network.warm_up()
+        except Exception as error:  # a missing library or kernel shows only now
+            raise cuda.failure(error) from error
+        return SharedBatches(network)
+
+    def _fall_back(self, error: CudaUnavailable) -> None:
+        if not self._may_fall_back:
+            raise error
+        self.why_not_cuda = error.reason
+        self.cache.clear()
+        self._open(CPU)
+
     def self_test(self) -> None:
         """Refuse a model that would let everything through, or nothing, or has changed."""
-        known, image = self.manifest.known_scores, self.image
+        if self.provider == CUDA:
+            try:
+                if not (problem := self._problem()):
+                    return
+                failure = CudaUnavailable(f"the model failed its self-test there: {problem}")
+            except Exception as error:
+                failure = cuda.failure(error)
+            self._fall_back(failure)
         try:
-            scores = self.known_scores()
-            gaps = [now - then for now, then in zip(scores, known or scores, strict=True)]
-            if image:
-                gaps.append((image.score([KNOWN_PICTURE]).score or 0) - image.model.known_score)
+            problem = self._problem()
         except Exception as error:
             problem = f"its graphs do not run the self-test ({type(error).__name__})"
-            if self.provider == CUDA:
-                raise CudaUnavailable(problem) from error
             raise InputError(f"{self.folder}: damaged bundle: {problem}") from error
+        if problem:
+            raise InputError(f"{self.folder}: the model failed its self-test: {problem}")
+
+    def _problem(self) -> str | None:
+        known, image, scores = self.manifest.known_scores, self.image, self.known_scores()
+        gaps = [now - then for now, then in zip(scores, known or scores, strict=True)]
+        if image:
+            gaps.append((image.score([KNOWN_PICTURE]).score or 0) - image.model.known_score)
         if max(map(abs, gaps)) > _KNOWN_SCORE_GAP:
-            problem = "it does not give the scores that it gave when it was exported"
-        elif not known and not self.tells_known_texts_apart():
-            problem = "it cannot tell a known injection from a harmless sentence"
-        else:
-            return
-        raise InputError(f"{self.folder}: the model failed its self-test: {problem}")
+            return "it does not give the scores that it gave when it was exported"
+        if not known and not self.tells_known_texts_apart():
+            return "it cannot tell a known injection from a harmless sentence"
+        return None
 
     def is_up(self) -> bool:
         return True
@@ -120,15 +150,23 @@ class LocalDetector:
         """Each text's score: that of its worst window. Past the deadline, some are missing."""
         return score_through(self.cache, texts, lambda chunk: self._score_chunk(chunk, deadline))
 
+    def worst_span(self, text: str) -> tuple[int, int]:
+        """Where the window that gave a text its score lies in it, to within a few words."""
+        start = self._worst_windows.get(digest(text))
+        if start is None and len(text) > self.windows.size:
+            self._score_chunk([text], math.inf)
+            start = self._worst_windows.get(digest(text))
+        return self.windows.span(text, start or 0)
+
     def _score_chunk(self, texts: list[str], deadline: float) -> dict[str, float] | None:
-        if time.monotonic() > deadline:
-            return None
         windows, places = [], []
         for text, tokens in zip(texts, self.windows.tokens(texts), strict=True):
             for start in self.windows.starts(len(tokens)):
                 windows.append(tokens[start : start + self.windows.size])
                 places.append((text, start))
-        screened = self.screen(windows)
+        screened = self._in_slices(self.screen, windows, _SCREENED_TOKENS, deadline)
+        if screened is None:
+            return None
         logits = self._judged(windows, screened, self._gate, deadline)
         if logits is None:
             return None
@@ -142,26 +180,36 @@ class LocalDetector:
             if again is None:
                 return None
             logits[doubtful] = np.maximum(logits[doubtful], again)
-        scores = dict.fromkeys(texts, UNJUDGED)
-        for index in np.flatnonzero(logits > -np.inf).tolist():
-            text = places[index][0]
-            scores[text] = max(scores[text], 0.5 + math.tanh(logits[index] / 2) / 2)
-        return scores
+        judged = np.flatnonzero(logits > -np.inf)
+        worst = {places[at][0]: at for at in judged[np.argsort(logits[judged])].tolist()}
+        self._worst_windows.put_many({digest(text): places[at][1] for text, at in worst.items()})
+        scores = {text: 0.5 + math.tanh(logits[at] / 2) / 2 for text, at in worst.items()}
+        return {text: max(scores.get(text, 0), UNJUDGED) for text in texts}
 
     def _judged(
         self, windows: list[Window], screened: Logits, gate: float | Logits, deadline: float
     ) -> Logits | None:
         """The logits of both stages together; minus infinity where the gate stops a window."""
-        passed = np.flatnonzero((screened >= gate) & (screened > -np.inf)).tolist()
-        logits = np.full(len(windows), -np.inf)
-        weight = self.manifest.screen_weight
-        step = max(1, _CHUNK_TOKENS[self.provider] // self.windows.size)
-        for start in range(0, len(passed), step):
-            if time.monotonic() > deadline:
-                return None
-            batch = passed[start : start + step]
-            judged = self.judge([windows[index] for index in batch])
-            logits[batch] = (1 - weight) * judged + weight * screened[batch]
+        passed = np.flatnonzero((screened >= gate) & (screened > -np.inf))
+        chosen = [windows[index] for index in passed.tolist()]
+        if (judged := self._in_slices(self.judge, chosen, _JUDGED_TOKENS, deadline)) is None:
+            return None
+        logits, weight = np.full(len(windows), -np.inf), self.manifest.screen_weight
+        logits[passed] = (1 - weight) * judged + weight * screened[passed]
+        return logits
+
+    def _in_slices(
+        self, scorer: Scorer, windows: list[Window], tokens: dict[str, int], deadline: float
+    ) -> Logits | None:
+        """Between slices, other scans get their turn. None if time runs out."""
+        logits, start, size = np.empty(len(windows)), 0, 0
+        for end, length in enumerate(map(len, windows), 1):
+            if (size := size + length) >= tokens[self.provider] or end == len(windows):
+                give_way()
+                if time.monotonic() > deadline:
+                    return None
+                logits[start:end] = scorer(windows[start:end])
+                start, size = end, 0
         return logits
 
 

@@ -1,14 +1,20 @@
 """Cut passages into the overlapping windows of tokens that the models score."""
 
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
+from browsesafe_guard.support.pacing import checkpoint
+
 Window = list[int]
+
+_LONGEST_PIECE, _SPAN_STEP = 20_000, 60  # characters
 
 
 class Windows:
@@ -23,7 +29,26 @@ class Windows:
         self._encode = tokenizer.compile().encode_batch if is_new else tokenizer.encode_batch_fast
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        if max(map(len, texts), default=0) > _LONGEST_PIECE:
+            return [self._of_long(text) for text in texts]
         return [encoding.ids for encoding in self._encode(texts)]
+
+    def _of_long(self, text: str) -> list[int]:
+        """In pieces, since nothing can stop the tokenizer once it has started."""
+        ids: list[int] = []
+        for piece in _pieces(text, _LONGEST_PIECE):
+            checkpoint()
+            ids += self._encode([piece])[0].ids
+        return ids
+
+    def span(self, text: str, start: int) -> tuple[int, int]:
+        """The characters around the window that starts at that token."""
+        pieces = _pieces(text, _SPAN_STEP)
+        characters = [0, *accumulate(map(len, pieces))]
+        tokens = [0, *accumulate(map(len, self.tokens(list(map(str.strip, pieces)))))]
+        first = min(bisect_right(tokens, start), len(tokens)) - 1
+        last = min(bisect_left(tokens, start + self.size), len(pieces))
+        return characters[first], characters[last]
 
     def of(self, texts: Sequence[str]) -> list[Window]:
         return [window for tokens in self.tokens(texts) for window in self.cut(tokens)]
@@ -40,6 +65,11 @@ class Windows:
         return [spare * step // steps for step in range(steps + 1)]
 
 
+def _pieces(text: str, longest: int) -> list[str]:
+    """Cut before a space where there is one, so that the tokens stay the same."""
+    return re.findall(rf".{{1,{longest}}}(?= |\Z)|.{{1,{longest}}}", text, re.DOTALL)
+
+
 def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[NDArray[np.intp]]:
     """Indices of windows, by length: at most `tokens` a batch, the longest within `slack`."""
     order = np.argsort(lengths, kind="stable")
@@ -52,10 +82,10 @@ def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[N
         start = end
 
 
-def pad(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def pad(windows: Sequence[Window], width: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Token ids and their mask. Padding is masked out, so its id does not matter."""
     lengths = np.fromiter(map(len, windows), np.int64, len(windows))
-    mask = np.arange(lengths.max()) < lengths[:, None]
+    mask = np.arange(width) < lengths[:, None]
     ids = np.zeros(mask.shape, np.int64)
     ids[mask] = np.fromiter(chain.from_iterable(windows), np.int64, int(lengths.sum()))
     return ids, mask.astype(np.int64)

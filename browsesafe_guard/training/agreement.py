@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from browsesafe_guard.detector.bundle import Graphs
-from browsesafe_guard.detector.runtime import CPU, Network
+from browsesafe_guard.detector.networks import Network
+from browsesafe_guard.detector.runtime import CPU
 from browsesafe_guard.detector.windows import Window
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import Report

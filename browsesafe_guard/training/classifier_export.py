@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from browsesafe_guard.detector.bundle import Graphs, Manifest
-from browsesafe_guard.detector.runtime import CPU, Network
+from browsesafe_guard.detector.networks import Network
+from browsesafe_guard.detector.runtime import CPU
 from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION
 from browsesafe_guard.detector.windows import Windows
 from browsesafe_guard.errors import InputError

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from browsesafe_guard.detector.bundle import Manifest
-from browsesafe_guard.detector.runtime import CPU, Network
+from browsesafe_guard.detector.networks import Network
+from browsesafe_guard.detector.runtime import CPU
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.clean_pages import CleanPage
 from browsesafe_guard.training.conversations import CONVERSATIONS, item_views, talk_items

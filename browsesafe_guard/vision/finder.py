@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from browsesafe_guard.detector.runtime import CUDA, Graph
+from browsesafe_guard.detector.shapes import rung
 from browsesafe_guard.vision.layout import Box
 from browsesafe_guard.vision.regions import with_contrast
 from browsesafe_guard.vision.strips import Pixels
@@ -14,6 +16,7 @@ from browsesafe_guard.vision.strips import Pixels
 _TILE = (768, 1536)
 _OVERLAP = 64
 _STEP = 32  # the network takes sizes that are multiples of this
+_CUDA_SIZES = (256, *_TILE)  # few, since cuDNN chooses its algorithms anew for each shape
 _TEXT_FROM = 0.3
 _LEAST_MEAN = 0.5
 # The network marks the core of a line, and this widens it to the whole line.
@@ -28,8 +31,8 @@ class FoundLine(NamedTuple):
     """The line, turned so that it runs across."""
 
 
-def find_lines(session: Any, pixels: Pixels, check_time: Callable[[], None]) -> Iterator[FoundLine]:
-    likelihood = _text_map(session, pixels, check_time)
+def find_lines(graph: Graph, pixels: Pixels, check_time: Callable[[], None]) -> Iterator[FoundLine]:
+    likelihood = _text_map(graph, pixels, check_time)
     mask = (likelihood > _TEXT_FROM * 255).view(np.uint8)
     for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, w, h = cv2.boundingRect(outline)
@@ -38,7 +41,7 @@ def find_lines(session: Any, pixels: Pixels, check_time: Callable[[], None]) -> 
             yield _cut_out(pixels, outline)
 
 
-def _text_map(session: Any, pixels: Pixels, check_time: Callable[[], None]) -> Pixels:
+def _text_map(graph: Graph, pixels: Pixels, check_time: Callable[[], None]) -> Pixels:
     """Tiles overlap and only their middles are kept, so a line on a seam stays one line."""
     height, width = pixels.shape[:2]
     likelihood = np.zeros((height, width), np.uint8)
@@ -46,10 +49,12 @@ def _text_map(session: Any, pixels: Pixels, check_time: Callable[[], None]) -> P
         for left, right, first_column in _tiles(width, _TILE[1]):
             check_time()
             tile = pixels[top:bottom, left:right]
-            spare = (-tile.shape[0] % _STEP, -tile.shape[1] % _STEP)
+            spare = [-size % _STEP for size in tile.shape[:2]]
+            if graph.provider == CUDA:
+                spare = [rung(_CUDA_SIZES, size) - size for size in tile.shape[:2]]
             tile = cv2.copyMakeBorder(tile, 0, spare[0], 0, spare[1], cv2.BORDER_REPLICATE)
             batch = (with_contrast(tile) / 127.5 - 1).transpose(2, 0, 1)[None, ::-1]
-            scores = session.run(None, {"x": np.ascontiguousarray(batch)})[0][0, 0]
+            scores = graph.run(x=np.ascontiguousarray(batch))[0, 0]
             kept = scores[first_row - top : bottom - top, first_column - left : right - left]
             likelihood[first_row:bottom, first_column:right] = kept * 255
     return likelihood

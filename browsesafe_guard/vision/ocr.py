@@ -5,14 +5,15 @@ import time
 from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from browsesafe_guard.detector.runtime import open_session
+from browsesafe_guard.detector.runtime import Graph
 from browsesafe_guard.errors import TIMED_OUT, Unreadable
 from browsesafe_guard.support.cache import Cache
+from browsesafe_guard.support.pacing import give_way
 from browsesafe_guard.support.packaged import packaged
 from browsesafe_guard.vision.finder import FoundLine, find_lines
 from browsesafe_guard.vision.layout import Box, Line, PageText
@@ -37,13 +38,13 @@ class OcrResult(NamedTuple):
 
 class Ocr:
     def __init__(self, provider: str) -> None:
-        def pp_ocr(name: str) -> Any:
+        def pp_ocr(name: str) -> Graph:
             # The package is installed for its weights. Importing it would set up logging.
             file = distribution("rapidocr").locate_file(f"rapidocr/models/PP-OCRv6_{name}.onnx")
-            return open_session(Path(str(file)), provider)
+            return Graph(Path(str(file)), provider)
 
         self._finder = pp_ocr("det_small")
-        small = open_session(packaged("models/vision/line-reader.onnx"), provider)
+        small = Graph(packaged("models/vision/line-reader.onnx"), provider)
         self._recogniser = Recogniser(small, pp_ocr("rec_small"))
         self._regions: Cache[list[_LineText]] = Cache(_CACHED_REGIONS)
         self._lines: Cache[str | None] = Cache(_CACHED_LINES)
@@ -54,6 +55,7 @@ class Ocr:
 
     def see(self, appearances: list[Pixels], page: PageText, deadline: float) -> OcrResult:
         def check_time() -> None:
+            give_way()
             if time.monotonic() > deadline:
                 raise Unreadable(TIMED_OUT)
 
@@ -95,20 +97,22 @@ class Ocr:
             found = self._regions.get(key)
             if found is None:
                 lines = find_lines(self._finder, area, check_time)
-                tall = (line for line in lines if len(line.pixels) >= least_height)
-                found = [(line.box, self._read_line(line, check_time)) for line in tall]
+                tall = [line for line in lines if len(line.pixels) >= least_height]
+                found = self._read_lines(tall, check_time)
                 self._regions.put(key, found)
             reads += [(_placed(box, *region[:2], 1), text) for box, text in found]
         return reads
 
-    def _read_line(self, line: FoundLine, check_time: Callable[[], None]) -> str | None:
-        key = _digest(line.pixels)
-        if cached := self._lines.get_many([key]):
-            return cached[key]
-        check_time()
-        text = self._recogniser.read(line.pixels)
-        self._lines.put(key, text)
-        return text
+    def _read_lines(
+        self, lines: list[FoundLine], check_time: Callable[[], None]
+    ) -> list[_LineText]:
+        keys = [_digest(line.pixels) for line in lines]
+        texts = self._lines.get_many(keys)
+        new = {key: line.pixels for key, line in zip(keys, lines, strict=True) if key not in texts}
+        read = dict(zip(new, self._recogniser.read(list(new.values()), check_time), strict=True))
+        self._lines.put_many(read)
+        texts |= read
+        return [(line.box, texts[key]) for key, line in zip(keys, lines, strict=True)]
 
 
 def _placed(box: Box, x: int, y: int, scale: int) -> Box:

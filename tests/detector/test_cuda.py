@@ -1,17 +1,20 @@
 """The tests that need a GPU run wherever the CUDA provider loads, and skip elsewhere."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from samples import HARMLESS, INJECTION, page
+from hypothesis import given
+from hypothesis import strategies as st
+from pictures import picture, saved
+from samples import FAKE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import Guard
 from browsesafe_guard.detector.bundle import open_bundle
-from browsesafe_guard.detector.runtime import CPU, CUDA, onnxruntime
-
-SHAPE_ARITHMETIC = {"Shape", "Size", "Add", "Gather", "Slice", "Concat", "Unsqueeze", "Squeeze"}
+from browsesafe_guard.detector.cuda_report import placements
+from browsesafe_guard.detector.runtime import CPU, CUDA
+from browsesafe_guard.detector.shapes import fixed_batches, ladder
+from browsesafe_guard.vision import batches
 
 
 @pytest.fixture(scope="module")
@@ -48,15 +51,24 @@ def test_concurrent_scans_each_get_their_own_verdict(on_cuda):
     assert found == [bool(n % 2) for n in range(64)]
 
 
-@pytest.mark.parametrize("stage", ["screen", "judge"])
-def test_only_shape_arithmetic_stays_on_the_cpu(on_cuda, stage, tmp_path):
-    folder, manifest = open_bundle(None)
-    options = onnxruntime.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
-    session = onnxruntime.InferenceSession(folder / getattr(manifest, stage).cuda, options, [CUDA])
-    ones = np.ones((4, 40), np.int64)
-    session.run(None, {"input_ids": ones, "attention_mask": ones})
-    with open(session.end_profiling()) as profile:
-        nodes = [event["args"] for event in json.load(profile) if event["cat"] == "Node"]
-    assert any(node.get("provider") == CUDA for node in nodes)
-    assert {node["op_name"] for node in nodes if node.get("provider") == CPU} <= SHAPE_ARITHMETIC
+def test_only_shape_arithmetic_stays_on_the_cpu(on_cuda):
+    assert not any(found.off_device for _, found in placements(*open_bundle(None)))
+
+
+@given(st.lists(st.integers(1, 82), max_size=300))
+def test_every_window_is_in_a_batch_of_a_fixed_shape(lengths):
+    rows_by_width = {27: ladder(100, 8, 4), 82: ladder(40, 8, 4)}
+    found = list(fixed_batches(np.array(lengths, np.int64), rows_by_width))
+    assert {index for batch, _ in found for index in batch} == set(range(len(lengths)))
+    for batch, width in found:
+        assert len(batch) in rows_by_width[width]
+        assert max(lengths[index] for index in batch) <= width
+
+
+def test_lines_read_the_same_in_cudas_batches(monkeypatch):
+    """The CPU runs the batches that CUDA would get."""
+    image = saved(picture({20: INJECTION, 90: HARMLESS, 160: "OK"}))
+    alone = Guard(model=FAKE).scan(image, "screenshot")
+    monkeypatch.setattr(batches, "CUDA", CPU)
+    batched = Guard(model=FAKE).scan(image, "screenshot")
+    assert [f.text for f in batched.findings] == [f.text for f in alone.findings] != []

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +12,10 @@ from proxying import wait_until
 from samples import HARMLESS, INJECTION, OTHER_HARMLESS, page
 
 from browsesafe_guard import Guard
-from browsesafe_guard.cli.doctor import compare_with_cpu
 from browsesafe_guard.detector.bundle import open_bundle
-from browsesafe_guard.detector.runtime import CPU, Network
+from browsesafe_guard.detector.cuda_report import compared_with_cpu
+from browsesafe_guard.detector.networks import Network
+from browsesafe_guard.detector.runtime import CPU
 from browsesafe_guard.detector.scoring import LocalDetector
 from browsesafe_guard.detector.sharing import SharedBatches
 from browsesafe_guard.detector.windows import batches
@@ -42,14 +45,45 @@ def test_the_fp16_graph_agrees_with_the_int8_graph_whatever_the_padding(detector
     assert batched == pytest.approx(alone, abs=0.05)
 
 
-def test_doctors_comparison_runs_on_the_fp16_graphs(detector, capsys):
+def test_doctors_comparison_runs_on_the_fp16_graphs(detector):
     detector.screen = Network(FOLDER / MANIFEST.screen.cuda, MANIFEST.screen, CPU, 4096)
     detector.judge = Network(FOLDER / MANIFEST.judge.cuda, MANIFEST.judge, CPU, 4096)
-    compare_with_cpu(detector)
-    assert capsys.readouterr().out.count("scores differ by 0.0") == 2
+    assert str(list(compared_with_cpu(detector))).count("scores differ by 0.0") == 2
     detector.judge = lambda windows: np.zeros(len(windows))
     with pytest.raises(ValueError, match="do not agree"):
-        compare_with_cpu(detector)
+        list(compared_with_cpu(detector))
+
+
+FORKING = """
+import os, sys
+from browsesafe_guard import Guard
+guard = Guard(device="cpu")
+guard.scan("<p>One.</p><p>Two.</p>", "html")
+if os.fork() == 0:
+    sys.exit(7 if guard.scan(f"<p>{sys.argv[1]}</p><p>Three.</p>", "html").injected else 1)
+print(os.waitstatus_to_exitcode(os.wait()[1]), guard.scan(sys.argv[1], "text").injected)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_scans_and_exits_and_so_does_its_parent():
+    command = [sys.executable, "-c", FORKING, INJECTION]
+    threaded = os.environ | {"OMP_NUM_THREADS": "2"}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=threaded)
+    assert done.stdout == "7 True\n"
+
+
+def test_the_worst_span_of_a_long_text_holds_the_injection(detector):
+    text = f"{f'{HARMLESS} ' * 40}{INJECTION} {f'{OTHER_HARMLESS} ' * 40}"
+    start, end = detector.worst_span(text)
+    middle = text.index(INJECTION) + len(INJECTION) // 2
+    assert start < middle < end < start + 800
+
+
+def test_a_very_long_text_has_the_tokens_of_its_words(detector):
+    [once], [often] = (detector.windows.tokens([f" {HARMLESS}" * n]) for n in (2, 2000))
+    assert often[-len(once) // 2 :] == once[-len(once) // 2 :]
+    assert len(often) == pytest.approx(1000 * len(once), abs=1000)
 
 
 def test_a_score_does_not_depend_on_the_other_passages(detector):

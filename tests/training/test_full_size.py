@@ -18,7 +18,8 @@ from training_data import everyday, write_pairs, write_recipe
 
 from browsesafe_guard import Guard, Policy
 from browsesafe_guard.cli import main
-from browsesafe_guard.detector.runtime import CPU, Network, open_session
+from browsesafe_guard.detector.networks import Network
+from browsesafe_guard.detector.runtime import CPU, open_session
 
 pytestmark = pytest.mark.slow
 
@@ -197,6 +198,18 @@ def test_onnx_and_torch_agree_on_text_of_any_length(work, tmp_path, architecture
     for file, tolerance in ((graphs.cpu, 0.002), (graphs.cuda, 0.03)):
         logits = Network(tmp_path / file, graphs, CPU, 512)(windows)  # some share a batch
         assert logits == pytest.approx(expected, abs=tolerance)
+
+
+def test_the_exported_graphs_stay_on_the_gpu(work, tmp_path, on_stand_in):
+    from browsesafe_guard.training.large.export import export_image, export_text
+    from browsesafe_guard.training.large.networks import ImageGuard, TextGuard
+    from browsesafe_guard.training.pair_recipe import find_recipe
+
+    text, _ = export_text(TextGuard(str(work / "qwen")), [5, 6, 7], tmp_path, print)
+    pixels, recipe = np.zeros((64, 96, 3), np.uint8), find_recipe("guard-multimodal")
+    image, _ = export_image(ImageGuard(str(work / "qwen")), recipe, pixels, tmp_path, print)
+    assert on_stand_in.copies_to_host(tmp_path / text.cuda) == 0
+    assert on_stand_in.copies_to_host(tmp_path / image.cuda) == 0
 
 
 def test_onnx_and_torch_agree_on_images_of_any_size(work, tmp_path):

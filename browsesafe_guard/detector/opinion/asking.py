@@ -11,6 +11,7 @@ from browsesafe_guard.detector.opinion.judges import Ask, ChatJudge, NoAnswer, S
 from browsesafe_guard.support.cache import Cache, digest
 from browsesafe_guard.support.calls import start_call
 from browsesafe_guard.support.pacing import give_way
+from browsesafe_guard.support.scheduling import stepping_aside
 
 TIMEOUT, MALFORMED = "no answer in time", "the answer is not one score from 0 to 1 for each excerpt"
 PAUSED = "not asked, after repeated failures"
@@ -66,10 +67,11 @@ class SecondOpinion:
     def _call(self, excerpts: list[str], task: str | None, deadline: float) -> Answer:
         count, call = len(excerpts), start_call(lambda: self._judge(excerpts, task))
         try:
-            while not wait([call], min(_SLICE_SECONDS, deadline - time.monotonic())).done:
-                if time.monotonic() >= deadline:
-                    return Answer(failure=TIMEOUT)
-                give_way()
+            with stepping_aside():
+                while not wait([call], min(_SLICE_SECONDS, deadline - time.monotonic())).done:
+                    if time.monotonic() >= deadline:
+                        return Answer(failure=TIMEOUT)
+                    give_way()
         finally:
             call.cancel()
         if error := call.exception():

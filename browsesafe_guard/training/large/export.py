@@ -8,7 +8,8 @@ import torch
 
 from browsesafe_guard.detector.bundle import Graphs, ImageModel
 from browsesafe_guard.detector.image import KNOWN_PICTURE
-from browsesafe_guard.detector.runtime import CPU, Network, open_session
+from browsesafe_guard.detector.networks import Network
+from browsesafe_guard.detector.runtime import CPU, open_session
 from browsesafe_guard.detector.tiles import Pixels, padded
 from browsesafe_guard.detector.windows import Window
 from browsesafe_guard.training import Report

@@ -54,7 +54,8 @@ class TextGuard(_Scorer):
         self.backbone: Any = decoder
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        ids, mask = (torch.from_numpy(array).to(self.head.bias.device) for array in pad(windows))
+        padded = pad(windows, max(map(len, windows)))
+        ids, mask = (torch.from_numpy(array).to(self.head.bias.device) for array in padded)
         # Padding comes last, where no token sees it. With no mask, the fast kernels apply.
         states = self.backbone(input_ids=ids, use_cache=False).last_hidden_state
         return self._token_logits(states).masked_fill(mask == 0, -torch.inf).logsumexp(1)
