@@ -167,7 +167,7 @@ class _Reader:
             found, hides, labels = self._tags[tag]
             for value, (first, last) in labels:
                 self._labels.append((value, (start + first, start + last)))
-            for text, carrier, ((first, last),), _ in found:
+            for text, carrier, ((first, last),), *_ in found:
                 self._blocks.append(Passage(text, carrier, ((start + first, start + last),)))
         elif name not in elements.KNOWN and elements.reads_as_text(name):
             self._text(start, end)
