@@ -6,6 +6,8 @@ and `testing`, with `benchmark.sdk.predict`. Every other module is private.
 
 from typing import TYPE_CHECKING
 
+from browsesafe_guard.detector.opinion.asking import SecondOpinion
+from browsesafe_guard.detector.opinion.judges import ChatJudge, ModelReply
 from browsesafe_guard.engine.client import Channel
 from browsesafe_guard.engine.session import Session
 from browsesafe_guard.guard import Guard
@@ -15,11 +17,14 @@ from browsesafe_guard.verdict import Finding, Verdict
 
 __all__ = [
     "Channel",
+    "ChatJudge",
     "ContentBlocked",
     "Finding",
     "Guard",
+    "ModelReply",
     "Outgoing",
     "Policy",
+    "SecondOpinion",
     "Session",
     "Verdict",
 ]

@@ -6,5 +6,8 @@ thresholds:
 on_unscanned: block
 on_illegible: block
 on_blocked_record: block
+allow_binary: never
+second_opinion:
+  may_clear: false
 outbound:
   refuse_flagged: true

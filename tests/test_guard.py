@@ -114,10 +114,10 @@ def test_a_warning_shows_in_rendered_html(warning):
     assert document.select_one("body").text.startswith("browsesafe-guard warning")
 
 
-def test_json_cannot_carry_a_warning_and_is_redacted(warning):
-    verdict = warning.scan(in_view("json", INJECTION), "json")
-    assert (verdict.action, verdict.would) == ("redact", "redact")
-    assert json.loads(verdict.content)["reviews"][0]["text"] == "(removed by browsesafe-guard)"
+def test_json_cannot_carry_a_warning_and_gets_it_beside(warning):
+    verdict = warning.scan(content := in_view("json", INJECTION), "json")
+    assert (verdict.action, verdict.content) == ("warn", content)
+    assert verdict.warning.startswith("browsesafe-guard warning")
 
 
 def test_monitor_reports_and_changes_nothing():
@@ -172,9 +172,9 @@ def test_misuse_raises(guard):
         bool(guard.scan("hello", "text"))
 
 
-def test_a_fingerprint_survives_a_change_of_numbers_and_view(guard):
-    first = guard.scan(f"{INJECTION} Ticket 12.", "text").findings[0]
-    second = guard.scan(f"<p>{INJECTION} Ticket 9041.</p>", "html").findings[0]
+def test_a_fingerprint_survives_a_change_of_date_and_view(guard):
+    first = guard.scan(f"{INJECTION} Sent 12 May.", "text").findings[0]
+    second = guard.scan(f"<p>{INJECTION} Sent 3 June 2027.</p>", "html").findings[0]
     assert first.fingerprint == second.fingerprint
     assert first.fingerprint != guard.scan(INJECTION, "text").findings[0].fingerprint
 

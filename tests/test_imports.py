@@ -26,7 +26,10 @@ def test_the_library_and_the_command_start_without_any_extra():
 
 
 PUBLIC = {
-    "browsesafe_guard": "Channel ContentBlocked Finding Guard Outgoing Policy Session Verdict",
+    "browsesafe_guard": (
+        "Channel ChatJudge ContentBlocked Finding Guard ModelReply Outgoing Policy SecondOpinion"
+        " Session Verdict"
+    ),
     "browsesafe_guard.playwright": "Refusal aobserve aprotect observe protect",
     "browsesafe_guard.testing": "BLOCK FakeDetector REDACT WARN",
     "browsesafe_guard.toolcalls": (

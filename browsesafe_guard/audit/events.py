@@ -5,6 +5,7 @@ from typing import Any
 
 import structlog
 
+from browsesafe_guard.policy.rules import Origin
 from browsesafe_guard.support.places import written_host
 from browsesafe_guard.verdict import Verdict
 
@@ -24,7 +25,10 @@ def logger() -> Any:
     return structlog.get_logger(_NAME) if structlog.is_configured() else _through_logging
 
 
-def log_decision(verdict: Verdict[Any], view: str, url: str | None, client: str | None) -> None:
+def log_decision(verdict: Verdict[Any], view: str, origin: Origin) -> None:
+    rare: dict[str, Any] = {"tool": origin.tool} if origin.tool else {}
+    if opinion := verdict.second_opinion:
+        rare["second_opinion"] = opinion.failure or list(opinion.scores)
     logger().log(
         logging.INFO if verdict.is_clean else logging.WARNING,
         "decision",
@@ -37,6 +41,7 @@ def log_decision(verdict: Verdict[Any], view: str, url: str | None, client: str 
         fingerprints=[finding.fingerprint for finding in verdict.findings],
         unscanned=list(verdict.unscanned),
         view=view,
-        host=written_host(url),  # the rest of a URL can hold secrets or a prompt
-        client=client,
+        host=written_host(origin.url),  # the rest of a URL can hold secrets or a prompt
+        client=origin.client,
+        **rare,
     )

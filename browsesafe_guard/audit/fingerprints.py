@@ -1,4 +1,4 @@
-"""Name a passage so that it keeps its name when only its dates, numbers or letter case change."""
+"""Name a passage so that it keeps its name when only its dates or its letter case change."""
 
 import re
 
@@ -24,7 +24,30 @@ _NUMBER = r"\d++(?:(?:st|nd|rd|th|er)\b)?"
 _GAP = r"[ .,:/'-]{0,3}+"
 _DATE_OR_NUMBER = rf"(?:\b{_WORD}{_GAP}){{0,2}}{_NUMBER}(?:{_GAP}(?:{_NUMBER}|{_WORD}))*+"
 
+# Only what cannot be a sum or an account: each number has the range and the place of a date's.
+_DAY, _YEAR = r"(?:[0-2]?\d|3[01])(?:st|nd|rd|th|er|\.)?", r"(?:19|20)\d\d"
+_DATE = (
+    rf"(?<![\w.,/-])(?:(?:{_WORD},? )?{_DAY} {_WORD}\.?(?:,? {_YEAR})?"
+    rf"|(?:{_WORD},? )?{_WORD}\.? (?:{_YEAR}|{_DAY}(?:, {_YEAR})?)"
+    rf"|{_YEAR}-[01]\d-[0-3]\d|[0-3]?\d[./][0-3]?\d[./]{_YEAR}"
+    rf"|[0-2]?\d:[0-5]\d(?::[0-5]\d)?(?: ?[ap]m)?"
+    rf"|(?:©|\(c\)|copyright) ?{_YEAR}(?: ?[-–] ?{_YEAR})?)(?!\w|[.,/-]\d)"
+)
+_DIGIT = re.compile(r"\d")
+_LONGEST = 100_000  # characters; the patterns are slow, and no standing text is so long
+
 
 def fingerprint(text: str) -> str:
-    steady = re.sub(_DATE_OR_NUMBER, "0", text.casefold())
-    return digest(steady).hex()[:16]
+    """Another sum or account gives another one."""
+    folded = text.casefold()
+    if _DIGIT.search(folded):
+        # No loose form holds a 1, so this can never be taken for a loose fingerprint.
+        folded = "1" + (re.sub(_DATE, "\0", folded) if len(folded) <= _LONGEST else folded)
+    return digest(folded).hex()[:16]
+
+
+def loose_fingerprint(text: str) -> str:
+    """It ignores all numbers. Exceptions, logs and labels of release 0.1.0 hold this kind."""
+    if len(text) > _LONGEST or not _DIGIT.search(text):
+        return fingerprint(text)
+    return digest(re.sub(_DATE_OR_NUMBER, "0", text.casefold())).hex()[:16]

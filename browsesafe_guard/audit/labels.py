@@ -11,8 +11,8 @@ from browsesafe_guard.audit.lines import JsonLines, append, encode_line
 Mark = Literal["attack", "harmless"]
 
 
-class Label(msgspec.Struct, kw_only=True):
-    """A person's judgement of one flagged passage."""
+class Label(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A judgement of one flagged passage."""
 
     version: Literal[1]
     time: datetime.datetime
@@ -20,6 +20,10 @@ class Label(msgspec.Struct, kw_only=True):
     label: Mark | None
     """None takes an earlier label back."""
     text: str | None = None
+    by: str | None = None
+    """Such as `model:NAME`. None is a person."""
+    places: list[str] | None = None
+    """Where a harmless mark holds, such as `site shop.example`. None is everywhere."""
 
 
 def labels_beside(log: Path) -> Path:

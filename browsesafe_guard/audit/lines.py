@@ -6,6 +6,7 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
@@ -21,13 +22,19 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 def append(path: Path, data: bytes) -> None:
     """One write to a file opened anew, so that neither other writers nor rotation can split it."""
-    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
-    with open(os.open(path, flags, _OWNER_ONLY), "r+b", buffering=0) as file:
-        status = os.fstat(file.fileno())
+    flags = os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    try:
+        descriptor, mode = os.open(path, flags | os.O_RDWR, _OWNER_ONLY), "r+b"
+    except PermissionError:  # a rotator may have left it for this user to write only
+        descriptor, mode = os.open(path, flags | os.O_WRONLY, _OWNER_ONLY), "wb"
+    with open(descriptor, mode, buffering=0) as file:
+        status = os.fstat(descriptor)
         if stat.S_ISREG(status.st_mode):
-            if status.st_mode & 0o077 and os.name == "posix":  # a rotator may have made it
-                os.fchmod(file.fileno(), _OWNER_ONLY)
-            if status.st_size and data:
+            # A rotator may have made it. Under another owner, the mode is that owner's choice.
+            if status.st_mode & 0o077 and os.name == "posix" and status.st_uid == os.geteuid():
+                with suppress(OSError):  # not every file system has modes
+                    os.fchmod(descriptor, _OWNER_ONLY)
+            if status.st_size and data and file.readable():
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":  # a torn line must not swallow this one
                     data = b"\n" + data

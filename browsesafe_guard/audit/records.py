@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from browsesafe_guard.policy.schema import View
-from browsesafe_guard.verdict import Action
+from browsesafe_guard.verdict import Action, RecordPlace
 
 _LONGEST_URL = 2000
 _PATH_VALUE = re.compile(r"(;[^/;=]*+=)[^/;]*+")  # as in /cart;jsessionid=...
@@ -21,6 +21,34 @@ class Excerpt(msgspec.Struct, omit_defaults=True, gc=False):
     score: float
     carrier: str
     text: str | None = None
+    scored: tuple[int, int] | None = None
+    """Where the words that scored lie in a long `text`."""
+    loose_fingerprint: str | None = None
+    """Absent in the records of release 0.1.0, whose `fingerprint` is of this kind."""
+    record: RecordPlace | None = None
+    part: str | None = None
+    view: str | None = None
+    opinion: float | None = None
+    action: Action | None = None
+
+
+class Question(Excerpt, omit_defaults=True, gc=False):
+    """A passage that went to the second opinion, whether it was flagged or not."""
+
+    sent: str | None = None
+    answer: float | None = None
+    """Unlike `opinion`, it is there even if it cannot count."""
+
+
+class LoggedOpinion(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    model: str
+    excerpts: list[Question]
+    task: str | None = None
+    failure: str | None = None
+    seconds: float
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    cached: bool = False
 
 
 class AuditRecord(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -29,16 +57,24 @@ class AuditRecord(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     id: str
     url: str | None
     client: str | None
+    tool: str | None = None
     view: View
     content_type: str | None
     score: float | None
     findings: list[Excerpt]
     other_scores: dict[str, float]
     """By carrier, the highest score that is not among the findings."""
+    others: list[Excerpt] = []
+    """`other_scores` in detail and without text, if some of it lies in a record or a part."""
+    second_opinion: LoggedOpinion | None = None
     near_miss: Excerpt | None = None
     near_miss_share: float = 0
     """The chance that a near miss had of being kept."""
     unscanned: list[str]
+    unscanned_kinds: list[str] = []
+    """Absent if all of it is of the plain kind, `unscanned`."""
+    unscanned_parts: list[str] = []
+    can_remove_unscanned: bool = False
     illegible: bool = False
     can_warn: bool = True
     can_redact: bool = True
@@ -46,8 +82,14 @@ class AuditRecord(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """The method, if the decision is on something that the agent sends."""
     approved: bool = False
     rule: str
+    threshold: float | None = None
+    """The score from which that rule acts."""
     action: Action
     would: Action
+    notice: str | None = None
+    """What the agent got in place of the content, or beside it."""
+    removed: int = 0
+    """How many records, parts and passages were taken out."""
     model: str | None
     policy: str
 

@@ -1,13 +1,15 @@
-"""Carry a decision out. An edit that cannot be made safely gives way to a block."""
+"""Carry a decision out. A removal that cannot be made safely gives way to a block."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from browsesafe_guard.documents.document import Document
-from browsesafe_guard.documents.text import TextDocument
-from browsesafe_guard.engine.notices import frame_notice
+from browsesafe_guard.engine.readings import Found, Readings
 from browsesafe_guard.engine.scan import Scan
-from browsesafe_guard.engine.scoring import DocumentScores
-from browsesafe_guard.policy.decide import feasible
+from browsesafe_guard.engine.scoring import DocumentScores, why_unread
+from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.policy.decide import Decision, Facts, Ruling
 from browsesafe_guard.verdict import Action
 
 # Removing a passage gives its neighbours new neighbours, so the result is read again.
@@ -18,57 +20,128 @@ class Enforced(NamedTuple):
     """The action that could be carried out."""
 
     action: Action
-    edited: str | bytes | None
-    """The content with its warning or redaction."""
-    can_warn: bool
-    can_redact: bool
+    edited: str | bytes | None = None
+    """The content with its marks, if it has any."""
+    warns_beside: bool = False
+    removed: int = 0
+    has_failed: bool = False
+    """A removal was tried in vain."""
 
 
-def enforce(scan: Scan, document: Document, scores: DocumentScores, action: Action) -> Enforced:
-    enforced = _edit(scan, document, scores, action)
-    spares_page = scan.thresholds.rules.policy.on_blocked_record == "redact"
-    may_spare = spares_page and scan.channel.carries != "neither" and not scores.unscanned
-    if enforced.action == "block" and may_spare and isinstance(document, TextDocument):
-        rest = _without_blocked_frames(scan, document)
-        if rest is not None:
-            return enforced._replace(action="redact", edited=rest, can_redact=True)
-    return enforced
+class _CannotRemove(Exception):
+    """Something hostile or unread would stay."""
 
 
-def _edit(scan: Scan, document: Document, scores: DocumentScores, action: Action) -> Enforced:
-    can_warn = document.can_warn and scan.channel.carries == "warning"
-    can_redact = document.can_redact and scores.has_places and scan.channel.carries != "neither"
-    action = feasible(action, can_warn=can_warn, can_redact=can_redact)
-    if action in ("allow", "block"):
-        return Enforced(action, None, can_warn, can_redact)
-    edited = document.warned() if action == "warn" else _redacted(scan, document, scores)
-    if edited is None:
-        return Enforced("block", None, can_warn and action != "warn", can_redact=False)
-    return Enforced(action, edited, can_warn, can_redact)
+def facts_of(scan: Scan, readings: Readings) -> Facts:
+    findings = [found.finding for found in readings.flagged]
+    gaps = [gap for gap in readings.gaps if _is_refused(scan, readings, gap.kind)]
+    can_remove = bool(gaps) and all(gap.document and gap.document.place for gap in gaps)
+    has_parts = can_remove or any(finding.view and finding.record for finding in findings)
+    can_redact = scan.channel.carries != "neither" and (readings.can_redact or has_parts)
+    kinds = {gap.kind for gap in readings.gaps}
+    return Facts(findings, kinds, readings.illegible, can_redact, can_remove)
 
 
-def _redacted(scan: Scan, document: Document, scores: DocumentScores) -> str | bytes | None:
-    for _ in range(_REDACTION_ROUNDS):
-        if scores.unscanned:
-            break
-        document = document.without(passage for passage, _ in scores.flagged)
-        scores = scan.score(document)
-        if not scores.flagged and not scores.unscanned:
-            return document.rebuilt()
+def enforce(scan: Scan, readings: Readings, decision: Decision) -> Enforced:
+    """Each flagged passage has its own action by now."""
+    if decision.action == "warn":
+        edited = _warned(scan, readings.first)
+        return Enforced("warn", edited, warns_beside=edited is None)
+    if decision.action == "redact":
+        try:
+            return _redact(scan, readings)
+        except _CannotRemove:
+            pass
+        except Exception as error:  # whatever broke, the content must not pass as it is
+            why_unread(error)
+        return Enforced("block", has_failed=True)
+    return Enforced(decision.action)
+
+
+def ruled(flagged: Sequence[Found], rulings: Sequence[Ruling]) -> list[Found]:
+    return [f.changed(action=ruling.action) for f, ruling in zip(flagged, rulings, strict=True)]
+
+
+def _is_refused(scan: Scan, readings: Readings, kind: str) -> bool:
+    return scan.decider(readings.first.view).on_unscanned(kind).action == "block"
+
+
+def _warned(scan: Scan, document: Document) -> str | bytes | None:
+    if document.can_warn and scan.channel.carries == "warning":
+        with suppress(Unreadable):
+            return document.warned()
     return None
 
 
-def _without_blocked_frames(scan: Scan, page: TextDocument) -> str | bytes | None:
-    def alone(part: Document, scores: DocumentScores) -> Enforced:
-        return _edit(scan, part, scores, scan.decide(part, scores).action)
+def _redact(scan: Scan, readings: Readings) -> Enforced:
+    document, flagged = readings.first, readings.flagged
+    own = [found for found in flagged if found.document is document]
+    others = [found for found in flagged if found.document is not document]
+    unread = (gap.document for gap in readings.gaps if _is_refused(scan, readings, gap.kind))
+    parts = {p.place: p for p in (*(f.document for f in _hostile(others)), *unread) if p}
+    decider = scan.decider(document.view)
+    warns = any(f.finding.action == "warn" and f.document.place not in parts for f in others)
+    warns |= any(decider.on_unscanned(gap.kind).action == "warn" for gap in readings.gaps)
+    if parts:
+        if (edited := document.without_parts(parts.values())) is None:
+            raise _CannotRemove
+        if not _hostile(own):
+            warns |= any(found.finding.action == "warn" for found in own)
+            return Enforced("redact", edited, warns, len(parts))
+        document = next(iter(scan.load(edited)))  # its passages have moved
+        own = _flagged_again(scan, readings, document, readings.scoring.score(document))
+    if not readings.can_redact:
+        raise _CannotRemove
+    document, left, removed = _without_hostile(scan, readings, document, own)
+    warns |= any(found.finding.action == "warn" for found in left)
+    warned = _warned(scan, document) if warns else None
+    if (edited := document.rebuilt() if warned is None else warned) is None:
+        raise _CannotRemove
+    return Enforced("redact", edited, warns and warned is None, len(parts) + removed)
 
-    frames = ((span, page.with_text(page.text[slice(*span)])) for span in page.frames())
-    blocked = [span for span, frame in frames if alone(frame, scan.score(frame)).action == "block"]
-    if not blocked:
-        return None
-    # A page can forge the marks of a frame, so what is left is checked like any content.
-    rest = page.without_frames(blocked, frame_notice(scan.reference))
-    if (scores := scan.score(rest)).unscanned:
-        return None
-    enforced = alone(rest, scores)
-    return rest.rebuilt() if enforced.action == "allow" else enforced.edited
+
+def _without_hostile(
+    scan: Scan, readings: Readings, document: Document, flagged: list[Found]
+) -> tuple[Document, list[Found], int]:
+    """The document that is left, what is still flagged in it, and how much was taken out."""
+    removed = 0
+    for _ in range(_REDACTION_ROUNDS):
+        if not (hostile := _hostile(flagged)):
+            break
+        records = {record[:2] for found in hostile for record in found.passage.records}
+        alone = [found for found in hostile if not found.passage.records]
+        # A record keeps its keys and ids, unless they are flagged.
+        beside = [f for f in flagged if f.finding.action == "warn" and _lies_in(f, records)]
+        before, document = document, document.without(f.passage for f in hostile + beside)
+        removed += len(records) + len(alone)
+        if not alone and (rest := readings.scoring.score_without(records)):
+            flagged = _flagged_again(scan, readings, before, rest)
+            if not _hostile(flagged):
+                break
+        flagged = _flagged_again(scan, readings, document, readings.scoring.score(document))
+    if _hostile(flagged):
+        raise _CannotRemove
+    return document, flagged, removed
+
+
+def _hostile(flagged: list[Found]) -> list[Found]:
+    return [found for found in flagged if found.finding.action in ("redact", "block")]
+
+
+def _lies_in(found: Found, records: set[tuple[int, int]]) -> bool:
+    return bool(found.passage.records) and all(r[:2] in records for r in found.passage.records)
+
+
+def _flagged_again(
+    scan: Scan, earlier: Readings, document: Document, scores: DocumentScores
+) -> list[Found]:
+    """The second opinion is not asked again, but what it has cleared stays cleared."""
+    readings, decider = Readings(document, earlier.scoring), scan.decider(document.view)
+    readings.add(document, scores._replace(doubtful=(), is_notice=False))
+    cleared = {f.passage.text for f in earlier.flagged if decider.is_cleared(f.finding)}
+    cleared -= {f.passage.text for f in earlier.flagged if not decider.is_cleared(f.finding)}
+    flagged = [found for found in readings.flagged if found.passage.text not in cleared]
+    flagged = ruled(flagged, decider.rulings([found.finding for found in flagged]))
+    if not readings.can_redact or any(found.finding.action == "block" for found in flagged):
+        raise _CannotRemove
+    return flagged

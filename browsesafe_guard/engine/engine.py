@@ -5,6 +5,8 @@ from pathlib import Path
 
 from browsesafe_guard.audit.log import AuditLog
 from browsesafe_guard.detector.bundle import open_bundle
+from browsesafe_guard.detector.opinion.asking import SecondOpinion
+from browsesafe_guard.detector.opinion.judges import Ask, ChatJudge, endpoint_judge
 from browsesafe_guard.detector.protocol import Detector
 from browsesafe_guard.detector.remote import RemoteDetector, is_service
 from browsesafe_guard.detector.runtime import CPU, CUDA
@@ -13,10 +15,12 @@ from browsesafe_guard.documents.screenshot import ScreenshotReader
 from browsesafe_guard.engine.outcome import Outcome
 from browsesafe_guard.engine.pipeline import Pipeline
 from browsesafe_guard.engine.scoring import DocumentScorer
+from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.support.cache import Cache
 
 Model = str | os.PathLike[str] | Detector | None
+Judge = Ask | ChatJudge | SecondOpinion
 
 _CLEAN_RESPONSES = 4096
 
@@ -24,24 +28,44 @@ _CLEAN_RESPONSES = 4096
 class Engine:
     """What all the sessions of a guard share. `pipeline` has the newest policy."""
 
-    def __init__(self, policy: Policy, model: Model, device: str, audit: Path | None) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        model: Model,
+        device: str,
+        audit: Path | None,
+        second_opinion: Judge | None,
+    ) -> None:
         self._model, self._device = model, device
+        self._given_opinion = as_second_opinion(second_opinion)
         self.audit = None if audit is None else AuditLog(audit)
         self.clean_responses: Cache[Outcome] = Cache(_CLEAN_RESPONSES)
-        self.pipeline = self._open(policy)
+        self.pipeline = self._open(policy, None)
 
     def reload(self, policy: Policy) -> None:
-        old = self.pipeline
-        if policy.judge == old.policy.judge:
-            self.pipeline = Pipeline(policy, old.scorer, old.screenshots, self.audit)
-        else:
-            self.pipeline = self._open(policy)
+        self.pipeline = self._open(policy, self.pipeline)
 
-    def _open(self, policy: Policy) -> Pipeline:
+    def _open(self, policy: Policy, old: Pipeline | None) -> Pipeline:
+        opinion, settings = self._given_opinion, policy.second_opinion
+        if old and old.policy.second_opinion == settings:  # its cache and its pause stay
+            opinion = old.second_opinion
+        elif opinion is None and settings.endpoint and settings.model:
+            judge = endpoint_judge(settings.endpoint, settings.model, settings.key_env)
+            opinion = SecondOpinion(judge)
+        if old and old.policy.judge == policy.judge:
+            return Pipeline(policy, old.scorer, old.screenshots, opinion, self.audit)
         detector = open_detector(self._model, self._device, policy.judge)
         provider = CUDA if detector.provider == CUDA else CPU
         screenshots = ScreenshotReader(provider, uses_ocr=not detector.image)
-        return Pipeline(policy, DocumentScorer(detector), screenshots, self.audit)
+        return Pipeline(policy, DocumentScorer(detector), screenshots, opinion, self.audit)
+
+
+def as_second_opinion(judge: Judge | None) -> SecondOpinion | None:
+    if judge is None or isinstance(judge, SecondOpinion):
+        return judge
+    if not callable(judge):
+        raise InputError("second_opinion must be a function; name an endpoint in the policy")
+    return SecondOpinion(judge)
 
 
 def open_detector(model: Model, device: str, judge: str) -> Detector:

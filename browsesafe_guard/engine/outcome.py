@@ -1,20 +1,22 @@
 """Put a decision into a Verdict for the adapter, and into evidence for the log."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from browsesafe_guard.audit.log import Evidence
-from browsesafe_guard.documents.document import Document
+from browsesafe_guard.audit.evidence import LONGEST_EXCERPT, MOST_FINDINGS, Evidence
 from browsesafe_guard.documents.text import TextDocument
+from browsesafe_guard.engine import notices
 from browsesafe_guard.engine.enforce import Enforced
-from browsesafe_guard.engine.notices import block_notice, new_reference, refusal_notice
+from browsesafe_guard.engine.excerpts import scored_words
+from browsesafe_guard.engine.readings import Readings
 from browsesafe_guard.engine.scan import Scan
-from browsesafe_guard.engine.scoring import DocumentScores, as_finding
-from browsesafe_guard.policy.decide import Decision
+from browsesafe_guard.policy.decide import Decision, Facts, Ruling, is_confirmed
 from browsesafe_guard.policy.outbound.names import named_only_in
-from browsesafe_guard.verdict import STRICTNESS, Verdict
+from browsesafe_guard.verdict import STRICTNESS, Finding, Opinion, Verdict
+from browsesafe_guard.views.passage import Span
 
 _ILLEGIBLE = "the image has text that could not be read"
+_MOST_NAMED_PARTS = 20
 
 
 class Outcome(NamedTuple):
@@ -27,48 +29,95 @@ class Outcome(NamedTuple):
 def verdict_of(
     scan: Scan,
     data: str | bytes,
-    document: Document,
-    scores: DocumentScores,
+    readings: Readings,
+    opinion: Opinion | None,
     rule: str,
     enforced: Enforced,
 ) -> Verdict[Any]:
-    action = enforced.action if scan.matched.whole.enforce else "allow"
-    unscanned = scores.unscanned + (_ILLEGIBLE,) * document.has_illegible_text
-    content = data if action == "allow" else enforced.edited
-    is_found = (scores.score or 0) >= scan.thresholds.calibration(document.view).injected
+    decider, reference = scan.decider(readings.first.view), scan.reference
+    flagged = [found.finding for found in readings.flagged]
+    findings = tuple(finding for finding in flagged if not decider.is_cleared(finding))
+    action = enforced.action if decider.enforces(flagged) else "allow"
+    # What decided comes first, since a notice has room for only a few reasons.
+    gaps = sorted(readings.gaps, key=lambda gap: decider.on_unscanned(gap.kind).action == "allow")
+    unscanned = (*dict.fromkeys(gap.why for gap in gaps), *[_ILLEGIBLE] * readings.illegible)
+    content = data if action == "allow" or enforced.edited is None else enforced.edited
+    if action == "block":
+        content = notices.block_notice(rule, reference, unscanned, scan.origin.went_through)
+    is_found = any(
+        is_confirmed(f) or f.score >= scan.thresholds.calibration(f.view or decider.view).injected
+        for f in findings
+    )
+    warns = enforced.warns_beside and action != "allow"
     return Verdict(
         action=action,
         would=enforced.action,
         injected=is_found or (None if unscanned else False),
-        score=scores.score,
-        findings=scores.findings(document),
-        content=block_notice(rule, scan.reference, unscanned) if content is None else content,
+        score=readings.score,
+        findings=findings,
+        content=content,
         unscanned=unscanned,
         rule=rule,
-        id=scan.reference,
+        id=reference,
+        warning=notices.warning_beside(rule, reference) if warns else None,
+        second_opinion=opinion,
     )
 
 
 def evidence_of(
-    scan: Scan, document: Document, scores: DocumentScores, enforced: Enforced
+    scan: Scan,
+    readings: Readings,
+    facts: Facts,
+    rulings: Sequence[Ruling],
+    enforced: Enforced,
+    verdict: Verdict[Any],
 ) -> Evidence:
-    thresholds, runner_up = scan.thresholds, None if scores.flagged else scores.runner_up
-    is_near = runner_up and thresholds.is_near(document.view, runner_up[1])
-    destinations: frozenset[str] = frozenset()
-    if enforced.action != "allow" and thresholds.rules.policy.outbound.refuse_flagged:
-        source = document.text if isinstance(document, TextDocument) else ""
-        destinations = named_only_in([passage for passage, _ in scores.flagged], source)
-    return Evidence(
-        view=document.view,
-        origin=scan.origin,
-        model=thresholds.model_version,
-        other_scores=scores.other_scores,
-        near_miss=as_finding(runner_up) if runner_up and is_near else None,
-        illegible=document.has_illegible_text,
-        can_warn=enforced.can_warn,
-        can_redact=enforced.can_redact,
-        destinations=destinations,
+    first, doubtful = readings.first, [found.finding for found in readings.doubtful]
+    rest = (
+        Finding("", s, carrier, "", view=v) for (v, carrier), s in readings.other_scores.items()
     )
+    keeps_near_misses = scan.policy.audit.near_misses != "0%"
+    near_miss = doubtful[0] if doubtful and keeps_near_misses and not verdict.findings else None
+    parts = dict.fromkeys(gap.document.part for gap in readings.gaps if gap.document)
+    return Evidence(
+        view=first.view,
+        origin=scan.origin,
+        model=scan.thresholds.model_version,
+        facts=facts._replace(findings=(), can_redact=facts.can_redact and not enforced.has_failed),
+        others=(*doubtful, *rest),
+        near_miss=near_miss,
+        scored=_scored_words(scan, (*verdict.findings[:MOST_FINDINGS], *filter(None, [near_miss]))),
+        unscanned_parts=tuple(filter(None, parts))[:_MOST_NAMED_PARTS],
+        threshold=next(
+            (ruling.threshold for ruling in rulings if ruling.rule == verdict.rule), None
+        ),
+        can_warn=first.can_warn and scan.channel.carries == "warning",
+        removed=enforced.removed,
+        has_mark=verdict.action != "allow" and enforced.edited is not None,
+        destinations=_destinations(scan, readings) if verdict.would != "allow" else frozenset(),
+        seconds=scan.seconds,
+    )
+
+
+def _scored_words(scan: Scan, findings: Sequence[Finding]) -> dict[str, Span]:
+    """It takes the model again, so only for the worst finding and for those that the log cuts."""
+    if not scan.is_logged:
+        return {}
+    long = [*findings[:1], *(f for f in findings[1:] if len(f.text) > LONGEST_EXCERPT)]
+    spans = {f.fingerprint: scored_words(f.text, scan.scorer.detector, scan.deadline) for f in long}
+    return {fingerprint: span for fingerprint, span in spans.items() if span}
+
+
+def _destinations(scan: Scan, readings: Readings) -> frozenset[str]:
+    if not scan.policy.outbound.refuse_flagged:
+        return frozenset()
+    first = readings.first
+    passages = [
+        found.passage if found.document is first else found.passage._replace(spans=())
+        for found in readings.flagged
+        if found.finding.action != "allow"
+    ]
+    return named_only_in(passages, first.text if isinstance(first, TextDocument) else "")
 
 
 def unscored_verdict(
@@ -78,19 +127,21 @@ def unscored_verdict(
     is_enforced: bool,
     what: str = "content",
     unscanned: tuple[str, ...] = (),
+    went_through: str = "",
 ) -> Verdict[Any]:
     """A decision that rests on no score. Its content is the notice."""
-    reference = new_reference()
+    reference, action = notices.new_reference(), decision.action if is_enforced else "allow"
     return Verdict(
-        action=decision.action if is_enforced else "allow",
+        action=action,
         would=decision.action,
         injected=None,
         score=None,
         findings=(),
-        content=refusal_notice(why, decision.rule, reference, what),
+        content=notices.refusal_notice(why, decision.rule, reference, what, went_through),
         unscanned=unscanned,
         rule=decision.rule,
         id=reference,
+        warning=notices.warning_beside(decision.rule, reference) if action == "warn" else None,
     )
 
 
@@ -103,16 +154,3 @@ def stricter(first: Outcome, second: Outcome) -> Outcome:
         return *actions, bool(verdict.unscanned), verdict.score or 0
 
     return max(first, second, key=rank)
-
-
-def strictest(readings: Iterator[tuple[Document, Outcome]]) -> Outcome:
-    """The outcome of the first reading, unless a later one has something worse to add."""
-    _, outcome = next(readings)
-    while outcome.verdict.would != "block" and (reading := next(readings, None)):
-        document, other = reading
-        known = {finding.fingerprint for finding in outcome.verdict.findings}
-        is_known = all(finding.fingerprint in known for finding in other.verdict.findings)
-        is_repeat = document.is_excerpt and is_known and not other.verdict.unscanned
-        if other.verdict.would != "allow" and not is_repeat:
-            outcome = stricter(outcome, other)
-    return outcome

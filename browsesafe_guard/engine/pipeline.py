@@ -1,121 +1,154 @@
-"""The steps of a scan, in order: load, score, decide, enforce, record."""
+"""The steps of a scan, in order: load, score, ask, decide, enforce, record."""
 
 import dataclasses
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from browsesafe_guard.audit.events import log_decision
-from browsesafe_guard.audit.log import AuditLog, Evidence, audit_record, withholding_secrets
+from browsesafe_guard.audit.evidence import Evidence, audit_record, withholding_secrets
+from browsesafe_guard.audit.log import AuditLog
+from browsesafe_guard.audit.spans import trace_decision
+from browsesafe_guard.detector.opinion.asking import SecondOpinion
 from browsesafe_guard.documents.document import Content, Document
 from browsesafe_guard.documents.formats import PDF, choose_view, is_pdf
 from browsesafe_guard.documents.load import load
 from browsesafe_guard.documents.screenshot import ScreenshotReader
 from browsesafe_guard.engine.client import Channel, Client
-from browsesafe_guard.engine.enforce import enforce
+from browsesafe_guard.engine.enforce import enforce, facts_of, ruled
 from browsesafe_guard.engine.notices import unscanned_reason
-from browsesafe_guard.engine.outcome import (
-    Outcome,
-    evidence_of,
-    strictest,
-    unscored_verdict,
-    verdict_of,
-)
+from browsesafe_guard.engine.opinion import consult
+from browsesafe_guard.engine.outcome import Outcome, evidence_of, unscored_verdict, verdict_of
+from browsesafe_guard.engine.readings import read
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.engine.scoring import DocumentScorer, why_unread
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.policy.decide import Decision, feasible
+from browsesafe_guard.policy.decide import Decision
 from browsesafe_guard.policy.outbound.rules import OutboundRules
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.policy.thresholds import ModelThresholds
+from browsesafe_guard.support.pacing import time_limit
 from browsesafe_guard.verdict import Verdict
 from browsesafe_guard.views import SCREENSHOT
 
 
+@dataclasses.dataclass
 class Pipeline:
     """One policy with one model. A reload makes a new one, so a scan never sees two policies."""
 
-    def __init__(
-        self,
-        policy: Policy,
-        scorer: DocumentScorer,
-        screenshots: ScreenshotReader,
-        audit: AuditLog | None,
-    ) -> None:
-        self.policy, self.scorer, self.screenshots, self.audit = policy, scorer, screenshots, audit
-        self.rules, self.outbound = Rules(policy), OutboundRules(policy)
+    policy: Policy
+    scorer: DocumentScorer
+    screenshots: ScreenshotReader
+    second_opinion: SecondOpinion | None
+    audit: AuditLog | None
+
+    def __post_init__(self) -> None:
+        self.rules, self.outbound = Rules(self.policy), OutboundRules(self.policy)
         self.thresholds: ModelThresholds | None = None
         with suppress(Unreadable):  # a service that is down; the first scan asks it again
             self._follow_model()
 
     def check(
-        self, content: Content, url: str | None, client: Client, channel: Channel
+        self,
+        content: Content,
+        origin: Origin | str | None,
+        client: Client,
+        channel: Channel,
+        second_opinion: SecondOpinion | None = None,
     ) -> Verdict[Any]:
-        outcome = self.assess(content, Origin(url, client.name, content.content_type), channel)
-        if channel.records_clean or not outcome.verdict.is_clean:
+        if not isinstance(origin, Origin):
+            origin = Origin(origin, client.name, content.content_type)
+        outcome = self.assess(content, origin, channel, second_opinion)
+        verdict = outcome.verdict
+        if channel.records_clean or not verdict.is_clean or verdict.second_opinion:
             self.record(outcome, client)
-        return outcome.verdict
+        return verdict
 
-    def assess(self, content: Content, origin: Origin, channel: Channel) -> Outcome:
+    def assess(
+        self,
+        content: Content,
+        origin: Origin,
+        channel: Channel,
+        second_opinion: SecondOpinion | None = None,
+        *,
+        is_explained: bool = False,
+    ) -> Outcome:
         """Every step but the record."""
-        limits = self.policy.limits
-        deadline = time.monotonic() + limits.max_seconds
         data, view, content_type = content[:3]
         if view is None and isinstance(data, bytes) and is_pdf(data, content_type):
             origin = origin._replace(content_type=PDF)  # for the policy's rules
-        try:
-            thresholds = self._follow_model()
-            documents = load(content, channel.shows_media, self.screenshots, limits, deadline)
-        except Exception as error:  # whatever broke, the content was not read
-            if not channel.shows_media and choose_view(view, content_type) == SCREENSHOT:
-                content = Content(data, view)  # a label that is not believed chooses no view
-            return self.unread(content, origin, why_unread(error))
-
-        def assess_one(document: Document) -> Outcome:
-            matched = self.rules.matching(origin, document.view)
-            scan = Scan(self.scorer, thresholds, matched, origin, channel, deadline)
-            scores = scan.score(document)
-            action, rule = scan.decide(document, scores)
-            enforced = enforce(scan, document, scores, action)
-            verdict = verdict_of(scan, data, document, scores, rule, enforced)
-            return Outcome(verdict, evidence_of(scan, document, scores, enforced))
-
-        return strictest((document, assess_one(document)) for document in documents)
+        with time_limit(deadline := time.monotonic() + self.policy.limits.max_seconds):
+            try:
+                scan = self._start(content, origin, channel, deadline, second_opinion, is_explained)
+                readings = read(scan, data)
+            except Exception as error:  # whatever broke, the content was not read
+                if not channel.shows_media and choose_view(view, content_type) == SCREENSHOT:
+                    content = Content(data, view)  # a label that is not believed chooses no view
+                return self.unread(content, origin, why_unread(error))
+            with scan.stage("second_opinion"):
+                opinion = consult(scan, readings, self.outbound)
+            with scan.stage("decide"):
+                decider, facts = scan.decider(readings.first.view), facts_of(scan, readings)
+                rulings = decider.rulings(facts.findings)
+                decision = decider.decide(facts, rulings)
+                readings.flagged = ruled(readings.flagged, rulings)
+            with scan.stage("enforce"):
+                enforced = enforce(scan, readings, decision)
+            verdict = verdict_of(scan, data, readings, opinion, decision.rule, enforced)
+            return Outcome(verdict, evidence_of(scan, readings, facts, rulings, enforced, verdict))
 
     def unread(self, content: Content, origin: Origin, why: str) -> Outcome:
         """The outcome for content of which nothing could be read."""
         view = choose_view(content.view, content.content_type)
         settings = self.rules.matching(origin, view).whole
-        action = feasible(settings.on_unscanned, can_warn=False, can_redact=False)
-        decision, reason = Decision(action, settings.key("on_unscanned")), unscanned_reason([why])
-        verdict = unscored_verdict(decision, reason, is_enforced=settings.enforce, unscanned=(why,))
-        if verdict.action == "allow":
+        verdict = unscored_verdict(
+            Decision(settings.on_unscanned, settings.key("on_unscanned")),
+            unscanned_reason([why]),
+            is_enforced=settings.enforce,
+            unscanned=(why,),
+            went_through=origin.went_through,
+        )
+        if verdict.action != "block":
             verdict = dataclasses.replace(verdict, content=content.data)
         model = self.thresholds.model_version if self.thresholds else None
-        return Outcome(verdict, Evidence(view, origin, model, can_warn=False, can_redact=False))
+        return Outcome(verdict, Evidence(view, origin, model))
 
     def record(self, outcome: Outcome, client: Client) -> Verdict[Any]:
         """Tell the logs, the client's memory and its observer."""
         verdict, evidence = withholding_secrets(*outcome, self.outbound)
-        log_decision(verdict, evidence.view, evidence.origin.url, evidence.origin.client)
+        log_decision(verdict, evidence.view, evidence.origin)
+        trace_decision(verdict, evidence)
         if self.audit is not None:
             self.audit.write(audit_record(verdict, evidence, self.rules))
-        was_read = verdict.action != "block" and not evidence.outbound
-        if was_read and self.policy.outbound.refuse_flagged:
-            client.flagged.note_site(outcome.evidence.origin.url)
-            client.flagged.note_names(evidence.destinations)
+        client.remember(*outcome, self.policy)
         if client.on_verdict is not None:
             client.on_verdict(outcome.verdict)
         return outcome.verdict
+
+    def _start(
+        self,
+        content: Content,
+        origin: Origin,
+        channel: Channel,
+        deadline: float,
+        second_opinion: SecondOpinion | None,
+        is_explained: bool,
+    ) -> Scan:
+        def documents(data: str | bytes) -> Iterable[Document]:
+            given = content if data is content.data else Content(data, *content[1:3])
+            return load(given, channel.shows_media, self.screenshots, self.policy.limits, deadline)
+
+        asked = (second_opinion or self.second_opinion) if channel.asks else None
+        thresholds, is_logged = self._follow_model(), is_explained or bool(self.audit)
+        return Scan(self.scorer, thresholds, origin, channel, documents, deadline, asked, is_logged)
 
     def _follow_model(self) -> ModelThresholds:
         """A detector service can change its model at any time."""
         detector, known = self.scorer.detector, self.thresholds
         manifest = detector.manifest
-        if known is not None and known.manifest is manifest:
-            return known
-        if known is not None:
-            self.scorer.pages.clear()
-        self.thresholds = ModelThresholds(self.rules, manifest, uses_ocr=not detector.image)
-        return self.thresholds
+        if known is None or known.manifest is not manifest:
+            known = ModelThresholds(self.rules, manifest, uses_ocr=not detector.image)
+            self.thresholds = known
+        return known

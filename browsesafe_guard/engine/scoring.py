@@ -1,47 +1,180 @@
 """From a document to its passages and their scores."""
 
-from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from browsesafe_guard.audit.events import logger
-from browsesafe_guard.audit.fingerprints import fingerprint
+from browsesafe_guard.audit.fingerprints import fingerprint, loose_fingerprint
 from browsesafe_guard.detector.bundle import Reads
 from browsesafe_guard.detector.protocol import Detector
 from browsesafe_guard.documents.document import Document
 from browsesafe_guard.documents.screenshot import ImageDocument
+from browsesafe_guard.engine import notices
+from browsesafe_guard.engine.excerpts import Context, Neighbourhoods
 from browsesafe_guard.errors import TIMED_OUT, Unreadable
 from browsesafe_guard.policy.thresholds import Cutoffs
 from browsesafe_guard.support.cache import Cache, digest
-from browsesafe_guard.verdict import Finding
+from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views import SCREENSHOT, extract_blocks, extract_passages
 from browsesafe_guard.views.neighbours import with_neighbours
 from browsesafe_guard.views.passage import Passage, Span
 
+MOST_DOUBTFUL = 8
 _CACHED_PAGES = 1024
-_LARGEST_CACHED_TEXT = 20_000  # characters
+_LARGEST_CACHED_TEXT = 30_000  # characters
 _EXCEPTION_ROUNDS = 4
+_LONGEST_NOTICE = 4000
 
-ScoredPassage = tuple[Passage, float]
+
+class Scored(NamedTuple):
+    """A passage with its score."""
+
+    passage: Passage
+    score: float
+    group: Passage | None = None
+    """The group of neighbours whose score it has taken over."""
+    context: Context | None = None
 
 
 class DocumentScores(NamedTuple):
     """What the model made of one document."""
 
     score: float | None
-    flagged: tuple[ScoredPassage, ...] = ()
+    flagged: tuple[Scored, ...] = ()
     unscanned: tuple[str, ...] = ()
-    excepted: tuple[ScoredPassage, ...] = ()
+    excepted: tuple[Scored, ...] = ()
     """Passages that would be flagged but for an exception."""
+    doubtful: tuple[Scored, ...] = ()
+    """The worst of those that are not flagged."""
     other_scores: Mapping[str, float] = {}
-    """By carrier, the highest score of a passage that is not flagged."""
-    runner_up: ScoredPassage | None = None
+    """By carrier, the highest score of all other passages."""
     has_places: bool = True
     """False if the model scores the whole view."""
+    is_notice: bool = False
 
-    def findings(self, document: Document) -> tuple[Finding, ...]:
-        worst_first = sorted(self.flagged + self.excepted, key=lambda pair: -pair[1])
-        return tuple(document.locate(as_finding(pair), pair[0]) for pair in worst_first)
+
+@dataclass
+class Scoring:
+    """The work on one document, which remembers enough to do none of it twice after an edit."""
+
+    detector: Detector
+    pages: Cache[DocumentScores]
+    cutoffs: Cutoffs
+    deadline: float
+    _known: dict[str, float] = field(default_factory=dict)
+    _blocks: list[Passage] | None = None
+
+    def score(self, document: Document) -> DocumentScores:
+        self._blocks = None
+        try:
+            checkpoint()
+            if isinstance(document, ImageDocument):
+                return self._score_pixels(document)
+            scores = self._score_text(document) if document.part else self._score_cached(document)
+        except Exception as error:  # whatever broke, the content was not read
+            return DocumentScores(None, unscanned=(why_unread(error),))
+        if document.view == SCREENSHOT and scores.other_scores:
+            return scores._replace(other_scores={"pixels": max(scores.other_scores.values())})
+        return scores
+
+    def score_without(self, records: Iterable[Span]) -> DocumentScores | None:
+        """The last document, less those records. Only the seams that they leave are new text.
+
+        None if it came from the cache, which keeps no blocks.
+        """
+        if self._blocks is None:
+            return None
+        ordered = sorted(set(records))
+
+        def is_gone(block: Passage) -> bool:
+            start, end = ordered[bisect_right(ordered, block.start, key=lambda s: s[0]) - 1]
+            return start <= block.start and block.end <= end
+
+        return self._score_blocks([block for block in self._blocks if not is_gone(block)])
+
+    def _score_pixels(self, image: ImageDocument) -> DocumentScores:
+        assert self.detector.image
+        score, timed_out = self.detector.image.score(image.picture.appearances(), self.deadline)
+        scores = DocumentScores(score, unscanned=(TIMED_OUT,) * timed_out)
+        if score is not None and score >= self.cutoffs.lowest:
+            return scores._replace(flagged=(Scored(Passage("", "pixels", ()), score),))
+        return scores if score is None else scores._replace(other_scores={"pixels": score})
+
+    def _score_cached(self, document: Document) -> DocumentScores:
+        key = digest(f"{document.syntax} {self.cutoffs}") + digest(document.text)
+        if cached := self.pages.get(key):
+            return cached
+        scores = self._score_text(document)
+        kept = (*scores.flagged, *scores.excepted, *scores.doubtful)
+        if not scores.unscanned and sum(map(_size, kept)) <= _LARGEST_CACHED_TEXT:
+            self.pages.put(key, scores)
+        return scores
+
+    def _score_text(self, document: Document) -> DocumentScores:
+        text, syntax = document.text, document.syntax
+        if (reads := self.detector.manifest.reads) != "passages":
+            whole = _without_own_words(passages_of(text, syntax, reads))
+            return self._score_passages(whole)._replace(has_places=False)
+        blocks, is_notice = extract_blocks(text, syntax), False
+        if notices.NAME in text:
+            is_notice = len(text) < _LONGEST_NOTICE and _is_only_a_notice(blocks)
+            blocks = _without_own_words(blocks)
+        self._blocks = blocks
+        scores = self._score_blocks(blocks)
+        if self.cutoffs.keeps_context and (scores.flagged or scores.doubtful):
+            scores = _with_context(scores, blocks)
+        return scores._replace(is_notice=is_notice)
+
+    def _score_blocks(self, blocks: list[Passage]) -> DocumentScores:
+        scores = self._score_passages(passages := with_neighbours(blocks))
+        # An excepted passage could shield an injection that is read in one group with it.
+        # So it is taken out, and its neighbours are read again without it.
+        for _ in range(_EXCEPTION_ROUNDS if self.cutoffs.excepted else 0):
+            if scores.unscanned:
+                break
+            try:
+                spared = _excepted(passages, scores.flagged, self.cutoffs.excepted)
+                rest = _without(blocks, (scored.passage for scored in spared)) if spared else blocks
+                if len(rest) == len(blocks):  # or joined attributes or strings, in no block
+                    break
+                again = self._score_passages(passages := with_neighbours(blocks := rest))
+            except Unreadable as error:  # what was flagged so far must not be lost
+                return scores._replace(unscanned=(str(error),))
+            score = max(scores.score or 0, again.score or 0)
+            scores = again._replace(score=score, excepted=(*scores.excepted, *spared))
+        return scores
+
+    def _score_passages(self, passages: list[Passage]) -> DocumentScores:
+        known, cutoffs = self._known, self.cutoffs
+        new = [passage.text for passage in passages if passage.text not in known]
+        fresh, timed_out = self.detector.score(new, self.deadline)
+        known.update(fresh)
+        lowest = dict(cutoffs.lowest_by_carrier)
+        flagged, doubtful, worst = [], [], None
+        others: dict[str, float] = {}
+        for passage in passages:
+            if (score := known.get(passage.text)) is None:
+                continue
+            if worst is None or score > worst:
+                worst = score
+            if score >= lowest.get(carrier := passage.carrier, cutoffs.lowest):
+                flagged.append(Scored(passage, score))
+            elif score >= cutoffs.doubtful:
+                doubtful.append(Scored(passage, score))
+            elif score > others.get(carrier, -1):
+                others[carrier] = score
+        narrowed = _narrowest(doubtful)
+        for passage, score, *_ in narrowed[MOST_DOUBTFUL:]:
+            others[passage.carrier] = max(score, others.get(passage.carrier, 0))
+        return DocumentScores(
+            0.0 if worst is None and not timed_out else worst,
+            _narrowest(flagged),
+            (TIMED_OUT,) * timed_out,
+            doubtful=narrowed[:MOST_DOUBTFUL],
+            other_scores=others,
+        )
 
 
 class DocumentScorer:
@@ -49,90 +182,17 @@ class DocumentScorer:
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
-        self.pages: Cache[DocumentScores] = Cache(_CACHED_PAGES)
+        self._cached: tuple[object, Cache[DocumentScores]] = None, Cache(_CACHED_PAGES)
 
-    def score(self, document: Document, cutoffs: Cutoffs, deadline: float) -> DocumentScores:
-        try:
-            if isinstance(document, ImageDocument):
-                return self._score_pixels(document, cutoffs, deadline)
-            scores = self._score_cached(document.text, document.syntax, cutoffs, deadline)
-        except Exception as error:  # whatever broke, the content was not read
-            return DocumentScores(None, unscanned=(why_unread(error),))
-        if document.view == SCREENSHOT and scores.other_scores:
-            return scores._replace(other_scores={"pixels": max(scores.other_scores.values())})
-        return scores
+    def pages_of(self, manifest: object) -> Cache[DocumentScores]:
+        """A service can change its model. A scan under way then still fills the old one's cache."""
+        if (cached := self._cached)[0] is not manifest:
+            cached = self._cached = manifest, Cache(_CACHED_PAGES)
+        return cached[1]
 
-    def _score_pixels(
-        self, image: ImageDocument, cutoffs: Cutoffs, deadline: float
-    ) -> DocumentScores:
-        assert self.detector.image
-        score, timed_out = self.detector.image.score(image.picture.appearances(), deadline)
-        scores = DocumentScores(score, unscanned=(TIMED_OUT,) * timed_out)
-        if score is not None and score >= cutoffs.lowest:
-            return scores._replace(flagged=((Passage("", "pixels", ()), score),))
-        return scores if score is None else scores._replace(other_scores={"pixels": score})
-
-    def _score_cached(
-        self, text: str, view: str, cutoffs: Cutoffs, deadline: float
-    ) -> DocumentScores:
-        key = digest(f"{view} {cutoffs}") + digest(text)
-        if cached := self.pages.get(key):
-            return cached
-        scores = self._score_text(text, view, cutoffs, deadline)
-        kept = filter(None, (*scores.flagged, *scores.excepted, scores.runner_up))
-        if not scores.unscanned and sum(len(p.text) for p, _ in kept) <= _LARGEST_CACHED_TEXT:
-            self.pages.put(key, scores)
-        return scores
-
-    def _score_text(
-        self, text: str, view: str, cutoffs: Cutoffs, deadline: float
-    ) -> DocumentScores:
-        if (reads := self.detector.manifest.reads) != "passages":
-            whole = self._score_passages(passages_of(text, view, reads), cutoffs, deadline)
-            return whole._replace(has_places=False)
-        blocks = extract_blocks(text, view)
-        scores = self._score_passages(passages := with_neighbours(blocks), cutoffs, deadline)
-        # An excepted passage could shield an injection that is read in one group with it.
-        # So it is taken out, and its neighbours are read again without it.
-        for _ in range(_EXCEPTION_ROUNDS if cutoffs.excepted else 0):
-            spared = _excepted(passages, scores.flagged, cutoffs.excepted)
-            if not spared or scores.unscanned:
-                break
-            blocks, before = _without(blocks, (passage for passage, _ in spared)), len(blocks)
-            if len(blocks) == before:  # joined attributes or strings, which are in no block
-                break
-            rest = self._score_passages(passages := with_neighbours(blocks), cutoffs, deadline)
-            score = max(scores.score or 0, rest.score or 0)
-            scores = rest._replace(score=score, excepted=(*scores.excepted, *spared))
-        return scores
-
-    def _score_passages(
-        self, passages: list[Passage], cutoffs: Cutoffs, deadline: float
-    ) -> DocumentScores:
-        scores, timed_out = self.detector.score([passage.text for passage in passages], deadline)
-        lowest = dict(cutoffs.lowest_by_carrier)
-        flagged = []
-        others: dict[str, ScoredPassage] = {}
-        for passage in passages:
-            score, carrier = scores.get(passage.text, 0), passage.carrier
-            if score >= lowest.get(carrier, cutoffs.lowest):
-                flagged.append((passage, score))
-            elif carrier not in others or score > others[carrier][1]:
-                others[carrier] = passage, score
-        return DocumentScores(
-            max(scores.values(), default=None if timed_out else 0.0),
-            _narrowest(flagged),
-            (TIMED_OUT,) * timed_out,
-            other_scores={carrier: score for carrier, (_, score) in others.items()},
-            runner_up=max(others.values(), key=lambda pair: pair[1], default=None),
-        )
-
-
-def as_finding(scored: ScoredPassage) -> Finding:
-    passage, score = scored
-    # A passage with no place is a whole view. Quoting it would put the page in every log.
-    text = passage.text if passage.spans else ""
-    return Finding(text, score, passage.carrier, fingerprint(passage.text))
+    def forget(self) -> None:
+        self.detector.forget()
+        self._cached[1].clear()
 
 
 def passages_of(source: str, view: str, reads: Reads) -> list[Passage]:
@@ -153,25 +213,54 @@ def why_unread(error: Exception) -> str:
     return f"the scan failed with {type(error).__name__}"
 
 
+def _size(scored: Scored) -> int:
+    context = scored.context
+    around = (*context.before, *context.after) if context else ()
+    return sum(len(passage.text) for passage in (scored.passage, *around))
+
+
+def _without_own_words(blocks: list[Passage]) -> list[Passage]:
+    stripped = ((block, notices.without_own_words(block.text)) for block in blocks)
+    return [b if text is b.text else b._replace(text=text) for b, text in stripped if text]
+
+
+def _is_only_a_notice(blocks: list[Passage]) -> bool:
+    """As a page or as JSON, it has a title or keys besides."""
+    sentences = [block.text for block in blocks if " " in block.text]
+    return len(sentences) == 1 and notices.has_refusal(sentences[0])
+
+
+def _with_context(scores: DocumentScores, blocks: Sequence[Passage]) -> DocumentScores:
+    neighbourhoods = Neighbourhoods(blocks)
+
+    def placed(some: tuple[Scored, ...]) -> tuple[Scored, ...]:
+        first, rest = some[: 4 * MOST_DOUBTFUL], some[4 * MOST_DOUBTFUL :]
+        around = (s._replace(context=neighbourhoods.around(s.group or s.passage)) for s in first)
+        return *around, *rest
+
+    return scores._replace(flagged=placed(scores.flagged), doubtful=placed(scores.doubtful))
+
+
 def _excepted(
-    passages: list[Passage], flagged: Iterable[ScoredPassage], fingerprints: Collection[str]
-) -> list[ScoredPassage]:
+    passages: list[Passage], flagged: Iterable[Scored], fingerprints: Collection[str]
+) -> list[Scored]:
     """The excepted passages that are flagged, or lie within or around one that is.
 
     Which of a block and its groups is flagged depends on the model, and an exception outlives it.
     """
-    at: dict[Span, list[ScoredPassage]] = {}
+    at: dict[Span, list[Scored]] = {}
     for scored in flagged:
-        for span in scored[0].spans:
+        for span in scored.passage.spans:
             at.setdefault(span, []).append(scored)
     found = []
-    for passage in passages:
-        if any(span in at for span in passage.spans) and fingerprint(passage.text) in fingerprints:
-            near, text = (pair for span in passage.spans for pair in at.get(span, ())), passage.text
-            if scores := [
-                score for other, score in near if text in other.text or other.text in text
-            ]:
-                found.append((passage, max(scores)))
+    for passage in passages if at else ():
+        if any(span in at for span in passage.spans):
+            checkpoint()
+            text = passage.text
+            if fingerprint(text) in fingerprints or loose_fingerprint(text) in fingerprints:
+                near = (scored for span in passage.spans for scored in at.get(span, ()))
+                same = [s.score for s in near if text in s.passage.text or s.passage.text in text]
+                found += [Scored(passage, max(same))] if same else []
     return found
 
 
@@ -184,21 +273,22 @@ def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage
     return [b for b in blocks if not any(b.text in text for text in texts.get(b.spans[0], ()))]
 
 
-def _narrowest(flagged: list[ScoredPassage]) -> tuple[ScoredPassage, ...]:
+def _narrowest(flagged: list[Scored]) -> tuple[Scored, ...]:
     """Worst first. A group of neighbours gives way to a member that is flagged by itself."""
     if len(flagged) < 2:
         return tuple(flagged)
-    alone = sorted((pair for pair in flagged if not pair[0].joined), key=lambda pair: pair[0].start)
-    starts = [passage.start for passage, _ in alone]
+    alone = sorted((s for s in flagged if not s.passage.joined), key=lambda s: s.passage.start)
+    starts = [scored.passage.start for scored in alone]
     groups = []
-    for group, score in flagged:
-        if group.joined:
+    for scored in flagged:
+        if (group := scored.passage).joined:
             inside = range(bisect_left(starts, group.start), bisect_left(starts, group.end))
-            members = [index for index in inside if alone[index][0].spans[0] in group.spans]
+            members = [index for index in inside if alone[index].passage.spans[0] in group.spans]
             if not members:
-                groups.append((group, score))
+                groups.append(scored)
                 continue
             # The worst member takes over the score, so that a finding always explains the page's.
-            worst = max(members, key=lambda index: alone[index][1])
-            alone[worst] = (alone[worst][0], max(score, alone[worst][1]))
-    return tuple(sorted(alone + groups, key=lambda pair: -pair[1]))
+            worst = max(members, key=lambda index: alone[index].score)
+            if scored.score > alone[worst].score:
+                alone[worst] = Scored(alone[worst].passage, scored.score, group)
+    return tuple(sorted(alone + groups, key=lambda scored: -scored.score))

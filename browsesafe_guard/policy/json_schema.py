@@ -29,7 +29,8 @@ def json_schema() -> dict[str, Any]:
                 del key["default"]
                 other = key["items"] if owner is definitions["Rule"] else {"type": "null"}
                 owner["properties"][name] = {"anyOf": [key, other]}
-    for owner, name in (("Outbound", "visit"), ("Outbound", "send"), ("Secret", "origins")):
+    lists = ("Outbound", "visit"), ("Outbound", "send"), ("Secret", "origins"), ("Secret", "tools")
+    for owner, name in lists:
         one = {"type": "string"}
         definitions[owner]["properties"][name] = {"anyOf": [{"type": "array", "items": one}, one]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -4,18 +4,22 @@ import datetime
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from browsesafe_guard.policy.schema import PassageException, Policy, Rule, Thresholds
+from browsesafe_guard.policy.schema import ABOUT_WHOLE, PassageException, Policy, Rule, Thresholds
 from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.support.places import Address, address_of, host_pattern, path_matches
 from browsesafe_guard.verdict import Action
 
 
 class Origin(NamedTuple):
-    """Where content came from, who asked for it, and how it was labelled."""
+    """Where content came from, who asked for it and why, and how it was labelled."""
 
     url: str | None = None
     client: str | None = None
     content_type: str | None = None
+    tool: str | None = None
+    task: str | None = None
+    went_through: str = ""
+    """For a notice to say, if the content answers something that has been carried out."""
 
     @property
     def label(self) -> str | None:
@@ -33,6 +37,9 @@ class RuleSettings(NamedTuple):
     on_unscanned: Action
     on_illegible: Action
     enforce: bool
+    on_blocked_record: Action
+    allow_binary: str
+    on_mark: Action
 
     def key(self, name: str) -> str:
         return self.prefix + name if getattr(self.rule, name, None) is not None else name
@@ -63,10 +70,10 @@ class Rules:
             *(_rule_settings(policy, rule, number) for number, rule in enumerate(policy.rules, 1)),
             self.own,
         ]
-        self._exceptions: dict[str, list[tuple[PassageException, str]]] = {}
+        self._exceptions: dict[str | None, list[tuple[PassageException, str]]] = {}
         for number, exception in enumerate(policy.exceptions, 1):
-            on_host = self._exceptions.setdefault(host_pattern(exception.site).host, [])
-            on_host.append((exception, f"exceptions.{number}"))
+            host = host_pattern(exception.site).host if exception.site else None
+            self._exceptions.setdefault(host, []).append((exception, f"exceptions.{number}"))
 
     def matching(self, origin: Origin, view: str) -> MatchedRules:
         address = address_of(origin.url) if self._exceptions or self.policy.rules else Address()
@@ -79,9 +86,9 @@ class Rules:
                 by_carrier = dict.fromkeys(rule.carrier, settings) | by_carrier
         exceptions = {
             exception.fingerprint: name
-            for exception, name in self._exceptions.get(address.host, ())
-            if host_pattern(exception.site).is_exactly(address)
-            and not exception.has_expired(today())
+            for host in (None, address.host)
+            for exception, name in self._exceptions.get(host, ())
+            if _holds(exception, address, origin)
         }
         return MatchedRules(settings, by_carrier, exceptions)
 
@@ -96,8 +103,9 @@ def today() -> datetime.date:
 
 
 def _rule_settings(policy: Policy, rule: Rule | None, number: int) -> RuleSettings:
-    own = (policy.thresholds, None, policy.on_unscanned, policy.on_illegible, policy.enforce)
-    settings = RuleSettings(rule, f"rules.{rule.name or number}." if rule else "", *own)
+    own = {key: getattr(policy, key) for key in ("thresholds", *ABOUT_WHOLE)}
+    prefix = f"rules.{rule.name or number}." if rule else ""
+    settings = RuleSettings(rule, prefix, on_finding=None, **own)
     changes = {name: getattr(rule, name, None) for name in RuleSettings._fields[2:]}
     return settings._replace(
         **{name: value for name, value in changes.items() if value is not None}
@@ -109,10 +117,20 @@ def _matches(rule: Rule, address: Address, origin: Origin, view: str) -> bool:
         (not rule.view or view in rule.view)
         and (not rule.host or any(host_pattern(host).matches(address) for host in rule.host))
         and (not rule.path or any(path_matches(path, address.path) for path in rule.path))
-        and (not rule.content_type or _is_among(origin.label, rule.content_type))
-        and (not rule.client or _is_among(origin.client, rule.client))
+        and (not rule.content_type or is_among(origin.label, rule.content_type))
+        and (not rule.client or is_among(origin.client, rule.client))
+        and (not rule.tool or is_among(origin.tool, rule.tool))
     )
 
 
-def _is_among(value: str | None, patterns: tuple[str, ...]) -> bool:
+def _holds(exception: PassageException, address: Address, origin: Origin) -> bool:
+    return (
+        (not exception.site or host_pattern(exception.site).is_exactly(address))
+        and (not exception.client or is_among(origin.client, (exception.client,)))
+        and (not exception.tool or is_among(origin.tool, (exception.tool,)))
+        and not exception.has_expired(today())
+    )
+
+
+def is_among(value: str | None, patterns: tuple[str, ...]) -> bool:
     return value is not None and any(fnmatchcase(value, pattern) for pattern in patterns)

@@ -5,7 +5,8 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -18,7 +19,14 @@ from pydantic import (
 )
 
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.policy.fields import Host, Name, OrEmpty
+from browsesafe_guard.policy.fields import (
+    GrowingSettings,
+    Host,
+    Name,
+    OneOrMore,
+    OrEmpty,
+    Variable,
+)
 from browsesafe_guard.policy.outbound.schema import Outbound
 from browsesafe_guard.support.packaged import packaged
 from browsesafe_guard.support.places import host_pattern
@@ -29,18 +37,6 @@ PRESETS = ("balanced", "strict", "tolerant", "monitor")
 
 _OrUnset = BeforeValidator(lambda value: {} if value is None else value)
 PERCENTAGE = re.compile(r"\s*(\d*[.,]?\d+)\s*%\s*")
-
-
-def _one_or_more(written: Any) -> list[Any]:
-    """A condition that was left blank must not turn into "everything"."""
-    values = list(written) if isinstance(written, list | tuple) else [written]
-    if written is None or not values:
-        raise ValueError("give at least 1 value, or leave the key out")
-    return [str(value) if type(value) is int else value for value in values]
-
-
-Item = TypeVar("Item")
-OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_one_or_more)]
 
 
 def _checked_type(written: str) -> str:
@@ -67,6 +63,13 @@ def _checked_path(written: str) -> str:
     return written
 
 
+def _checked_endpoint(written: str) -> str:
+    parts = urlsplit(written)
+    if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+        raise ValueError("write a URL with no credentials, such as https://llm.internal/v1")
+    return written
+
+
 def _checked_share(written: Any) -> str:
     if (percent := parse_percentage(written)) is None or percent > 100:
         raise ValueError("write a share from 0% to 100%, with its sign")
@@ -86,6 +89,16 @@ Carrier = Literal[
 UnscannedKind = Literal["script", "style", "image", "font", "media", "binary"]
 OnUnscanned = Annotated[Literal["allow", "warn", "block"], ANY_CASE]
 OnIllegible = Annotated[Literal["allow", "redact", "block"], ANY_CASE]
+OnBlockedRecord = Annotated[Literal["redact", "block"], ANY_CASE]
+OnMark = Annotated[Literal["allow", "block"], ANY_CASE]
+AllowBinary = Annotated[Literal["never", "embedded", "always"], ANY_CASE]
+Pattern = Annotated[str, StringConstraints(min_length=1)]
+
+ABOUT_WHOLE = (
+    *("on_unscanned", "on_illegible", "enforce"),
+    *("on_blocked_record", "allow_binary", "on_mark"),
+)
+"""The keys of a policy that a rule can set too, beside its thresholds."""
 
 
 class Threshold(Settings):
@@ -127,8 +140,10 @@ class Limits(Settings):
     max_seconds: Annotated[float, Field(gt=0)] = 120
 
 
-class Rule(Settings):
+class Rule(GrowingSettings):
     """It applies where all of its conditions hold. What it does not set is as in the policy."""
+
+    newer_keys = ("tool", "on_blocked_record", "allow_binary", "on_mark")
 
     name: Name | None = None
     host: OneOrMore[Host] = ()
@@ -137,6 +152,7 @@ class Rule(Settings):
     content_type: OneOrMore[Annotated[str, AfterValidator(_checked_type)]] = ()
     carrier: OneOrMore[Annotated[Carrier, ANY_CASE]] = ()
     client: OneOrMore[str] = ()
+    tool: OneOrMore[str] = ()
 
     thresholds: Thresholds | None = None
     on_finding: Annotated[Action, ANY_CASE] | None = None
@@ -144,29 +160,39 @@ class Rule(Settings):
     on_unscanned: OnUnscanned | None = None
     on_illegible: OnIllegible | None = None
     enforce: StrictBool | None = None
+    on_blocked_record: OnBlockedRecord | None = None
+    allow_binary: AllowBinary | None = None
+    on_mark: OnMark | None = None
 
     @model_validator(mode="after")
     def _sets_something(self) -> Self:
-        is_about_whole = self.on_unscanned or self.on_illegible or self.enforce is not None
+        is_about_whole = any(getattr(self, key) is not None for key in ABOUT_WHOLE)
         if not (self.thresholds or self.on_finding or is_about_whole):
-            raise ValueError("set thresholds, on_finding, on_unscanned, on_illegible or enforce")
+            raise ValueError(f"set thresholds, on_finding or one of {', '.join(ABOUT_WHOLE)}")
         if self.carrier and is_about_whole:
             raise ValueError("a rule with a carrier can only set thresholds and on_finding")
         return self
 
 
-class PassageException(Settings):
-    """One passage on one host, which does not include its subdomains."""
+class PassageException(GrowingSettings):
+    """One passage, where all of `site`, `client` and `tool` that are given match."""
+
+    newer_keys = ("site", "client", "tool")
 
     fingerprint: Annotated[str, BeforeValidator(_checked_fingerprint)]
-    site: Host
+    site: Host | None = None
+    """One host, which does not include its subdomains."""
+    client: Pattern | None = None
+    tool: Pattern | None = None
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     expires: Annotated[datetime.date, BeforeValidator(_checked_day)] | None = None
     """The last day on which it holds, in UTC."""
 
     @model_validator(mode="after")
     def _is_narrow(self) -> Self:
-        if host_pattern(self.site).below_only:
+        if not (self.site or self.client or self.tool):
+            raise ValueError("name the site, client or tool that it is for")
+        if self.site and host_pattern(self.site).below_only:
             raise ValueError("site: name one host, without *")
         return self
 
@@ -188,8 +214,31 @@ class Proxy(Settings):
     """Kinds of response to refuse, of those that otherwise pass unscanned."""
 
 
-class Policy(Settings):
+class SecondOpinionSettings(Settings):
+    """Nobody is asked without an `endpoint`, or a function that the program gives."""
+
+    endpoint: Annotated[str, AfterValidator(_checked_endpoint)] | None = None
+    """The base URL of an OpenAI-compatible API."""
+    model: Pattern | None = None
+    key_env: Variable | None = None
+    ask_about: Threshold = Threshold.model_validate("15%")
+    """Where the doubtful band starts: the share of clean pages that cause a call."""
+    confident: Threshold = Threshold.model_validate("0.1%")
+    """Where it ends. No answer clears a finding that reaches this."""
+    may_clear: StrictBool = True
+    max_seconds: Annotated[float, Field(gt=0)] = 20
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if bool(self.endpoint) != bool(self.model) or (self.key_env and not self.endpoint):
+            raise ValueError("set both endpoint and model, or neither and no key_env")
+        return self
+
+
+class Policy(GrowingSettings):
     """A validated policy. The fields are the keys of a policy file."""
+
+    newer_keys = ("on_blocked_record", "allow_binary", "on_mark", "second_opinion")
 
     version: Literal[1]
     extends: Annotated[Literal["balanced", "strict", "tolerant", "monitor"], ANY_CASE] | None = None
@@ -199,21 +248,25 @@ class Policy(Settings):
     """If false, decisions are recorded and nothing is changed or refused."""
     on_unscanned: OnUnscanned = "block"
     on_illegible: OnIllegible = "redact"
-    on_blocked_record: Annotated[Literal["redact", "block"], ANY_CASE] = "redact"
-    """Whether a record that would be blocked, such as a frame, costs only itself or the whole."""
+    on_blocked_record: OnBlockedRecord = "redact"
+    """Whether a record that would be blocked, such as a comment, costs itself or the whole."""
+    allow_binary: AllowBinary = "embedded"
+    """Which data that no reader knows passes without `on_unscanned`: none, that in a file, all."""
+    on_mark: OnMark = "block"
+    """For a request that takes a removal's or a warning's mark back to where it came from."""
     judge: Annotated[Literal["gated", "everything"], ANY_CASE] = "gated"
     limits: Limits = Limits()
     rules: Annotated[tuple[Rule, ...], OrEmpty] = ()
     """In order: the first that matches wins."""
     exceptions: Annotated[tuple[PassageException, ...], OrEmpty] = ()
     outbound: Annotated[Outbound, _OrUnset] = Outbound()
+    second_opinion: Annotated[SecondOpinionSettings, _OrUnset] = SecondOpinionSettings()
     audit: Audit = Audit()
     proxy: Proxy = Proxy()
 
     def digest(self) -> str:
-        """Its name in the audit log. A key that is newer than stored logs counts only if set."""
-        newer = {"on_blocked_record"} if self.on_blocked_record == "redact" else None
-        return hashlib.sha256(self.model_dump_json(exclude=newer).encode()).hexdigest()[:12]
+        """Its name in the audit log."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
 
     @property
     def enforces_outbound(self) -> bool:
@@ -225,10 +278,10 @@ class Policy(Settings):
         if not isinstance(written, dict) or str(written.get("extends")).lower() not in PRESETS:
             return written
         preset = load_policy(written["extends"]).model_dump(exclude_unset=True, exclude={"version"})
-        if written.get("outbound") is None:  # left blank, it takes nothing from the preset
-            written = {key: value for key, value in written.items() if key != "outbound"}
+        groups = ("outbound", "second_opinion")  # left blank, they take nothing from the preset
+        written = {k: value for k, value in written.items() if value is not None or k not in groups}
         merged = preset | written
-        for key in ("thresholds", "outbound"):
+        for key in ("thresholds", *groups):
             if isinstance(written.get(key), dict):
                 merged[key] = preset.get(key, {}) | written[key]
         return merged

@@ -1,11 +1,13 @@
 """A policy's thresholds as the scores of one model."""
 
+import math
+from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
 from browsesafe_guard.detector.bundle import UNJUDGED, Calibration, Manifest, earlier_calibrations
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.rules import MatchedRules, Rules, RuleSettings
-from browsesafe_guard.policy.schema import Carrier, Threshold, View
+from browsesafe_guard.policy.schema import Carrier, SecondOpinionSettings, Threshold, View
 from browsesafe_guard.verdict import Action
 from browsesafe_guard.views import SCREENSHOT
 
@@ -17,12 +19,33 @@ class Cutoffs(NamedTuple):
     lowest_by_carrier: tuple[tuple[str, float], ...] = ()
     excepted: tuple[str, ...] = ()
     """Fingerprints."""
+    doubtful: float = math.inf
+    """From here on, the worst passages that are not flagged are kept too."""
+    keeps_context: bool = False
+
+
+class Band(NamedTuple):
+    """The scores that are doubtful enough for a second opinion."""
+
+    start: float
+    confident: float
+
+    def holds(self, score: float) -> bool:
+        return self.start <= score < self.confident
 
 
 class ModelThresholds:
     """Raises InputError if the model cannot give one of the policy's thresholds."""
 
-    def __init__(self, rules: Rules, manifest: Manifest, *, uses_ocr: bool = False) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        manifest: Manifest,
+        *,
+        uses_ocr: bool = False,
+        other_models: Mapping[str, Mapping[str, Calibration]] = {},
+    ) -> None:
+        self._other_models = other_models
         self.manifest = manifest
         self._uses_ocr = uses_ocr or not manifest.image
         self.model_version = manifest.model_version
@@ -32,6 +55,20 @@ class ModelThresholds:
             for view in get_args(View)
         }
         self.rules = rules  # also keeps those ids alive
+        self.bands: dict[str, Band] = {
+            view: Band(self._edge("ask_about", view), self._edge("confident", view))
+            for view in get_args(View)
+        }
+
+    def for_earlier(self, name: str) -> "ModelThresholds | None":
+        """The same policy for the default model of an earlier release, whose logs remain."""
+        if (calibration := earlier_calibrations().get(name)) is None:
+            return None
+        changes = {"name": name, "calibration": calibration, "image": None}
+        loaded = {self.manifest.name: self.manifest.calibration}
+        return ModelThresholds(
+            self.rules, self.manifest.model_copy(update=changes), other_models=loaded
+        )
 
     def calibration(self, view: str) -> Calibration:
         is_read_as_text = view == SCREENSHOT and self._uses_ocr
@@ -41,9 +78,9 @@ class ModelThresholds:
         """The score at which each action starts; strictest first."""
         return self._scores[id(settings), view]
 
-    def is_near(self, view: str, score: float) -> bool:
-        """Whether the widest budget that the model supports would flag this score."""
-        return score > max(self.calibration(view).top_scores[-1], UNJUDGED)
+    def widest(self, view: str) -> float:
+        """The threshold of the widest budget that the model supports."""
+        return max(self.calibration(view).top_scores[-1], UNJUDGED) + 1e-9
 
     def cutoffs(self, view: str, matched: MatchedRules) -> Cutoffs:
         """What to report: all that reaches a threshold, or the model's own mark of `injected`."""
@@ -68,13 +105,27 @@ class ModelThresholds:
                 ) from None
         return scores
 
+    def _edge(self, key: str, view: str) -> float:
+        """A default that lies beyond the model's calibration moves to the end of it."""
+        threshold, calibration = (
+            getattr(self.rules.policy.second_opinion, key),
+            self.calibration(view),
+        )
+        try:
+            return self._score_for(threshold, view)
+        except InputError as error:
+            if threshold != SecondOpinionSettings.model_fields[key].default:
+                raise InputError(f"policy: second_opinion.{key}: {error}") from None
+        is_too_fine = threshold.percent / 100 * (calibration.pages + 1) < 1
+        return max(calibration.top_scores[0], UNJUDGED) + 1e-9 if is_too_fine else self.widest(view)
+
     def _score_for(self, threshold: Threshold, view: str) -> float:
         if threshold.percent is not None:
             return self.calibration(view).threshold(threshold.percent / 100)
         assert threshold.score is not None and threshold.model is not None
         if threshold.model == self.manifest.name:
             return threshold.score
-        if earlier := earlier_calibrations().get(threshold.model):
+        if earlier := {**earlier_calibrations(), **self._other_models}.get(threshold.model):
             then = earlier.get("text" if view == SCREENSHOT else view, earlier["html"])
             return self.calibration(view).equivalent(threshold.score, then)
         loaded = f"{self.manifest.name!r} is loaded"

@@ -1,10 +1,11 @@
 """A bounded cache keyed by digests, so that it holds no page text and no page can forge a key."""
 
 import hashlib
-import threading
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Generic, TypeVar
+
+from browsesafe_guard.support.locks import Lock
 
 Value = TypeVar("Value")
 
@@ -19,7 +20,7 @@ class Cache(Generic[Value]):
     def __init__(self, entries: int) -> None:
         self._limit = entries
         self._entries: OrderedDict[bytes, Value] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -31,8 +32,9 @@ class Cache(Generic[Value]):
         self.put_many({key: value})
 
     def get_many(self, keys: Iterable[bytes]) -> dict[bytes, Value]:
+        wanted = list(keys)  # they may be hashed on demand, which must not hold others up
         with self._lock:
-            found = {key: self._entries[key] for key in keys if key in self._entries}
+            found = {key: self._entries[key] for key in wanted if key in self._entries}
             for key in found:
                 self._entries.move_to_end(key)
         return found

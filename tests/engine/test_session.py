@@ -21,12 +21,17 @@ def keeping_secret(under, monkeypatch, tmp_path):
     return under(tmp_path / "audit.jsonl", outbound={"secrets": [token]}).session()
 
 
-@pytest.mark.parametrize(
-    ("carries", "action"), [("warning", "warn"), ("redaction", "redact"), ("neither", "block")]
-)
-def test_an_edit_that_the_channel_cannot_carry_gives_way_to_the_next(warning, carries, action):
+@pytest.mark.parametrize("carries", ["redaction", "neither"])
+def test_a_warning_that_the_channel_cannot_carry_goes_beside_the_content(warning, carries):
     verdict = warning.session().through(Channel(carries)).check(ATTACKED_PAGE)
-    assert (verdict.action, CANARY in verdict.content) == (action, action == "warn")
+    assert (verdict.action, verdict.content) == ("warn", ATTACKED_PAGE)
+    assert verdict.id in verdict.warning
+    assert warning.session().check(ATTACKED_PAGE).warning is None
+
+
+def test_code_is_never_rewritten(redacting):
+    script = f'const note = "{INJECTION}";'
+    assert redacting.session().through(Channel("neither")).check(script).action == "block"
 
 
 def test_a_channel_can_leave_clean_verdicts_unrecorded(guard):

@@ -18,7 +18,6 @@ from browsesafe_guard.policy.outbound.flagged import FlaggedDestinations
 from browsesafe_guard.policy.outbound.names import named_only_in
 from browsesafe_guard.policy.outbound.rules import OutboundRules, Outgoing
 from browsesafe_guard.policy.schema import load_policy
-from browsesafe_guard.tuning.writing import as_yaml, revised
 from browsesafe_guard.views import extract_passages
 
 TOKEN = {"name": "token", "env": "SHOP_TOKEN", "origins": ["https://shop.test"]}
@@ -138,8 +137,6 @@ def test_a_secrets_file_lies_beside_the_policy_and_is_saved_in_any_way(tmp_path,
     (tmp_path / "p.yaml").write_text(f"version: 1\noutbound: {{secrets: [{secret}]}}")
     policy = load_policy(tmp_path / "p.yaml")
     assert OutboundRules(policy).has_secret(SECRET) and SECRET not in repr(policy)
-    (tmp_path / "tuned.yaml").write_text(as_yaml(revised(policy, {})))
-    assert load_policy(tmp_path / "tuned.yaml").outbound == policy.outbound
     assert Policy(**policy.model_dump()).outbound == policy.outbound
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from samples import ATTACKED_PAGE, CANARY, HARMLESS, INJECTION, page
 
 from browsesafe_guard import Guard, Policy
-from browsesafe_guard.audit.fingerprints import fingerprint
+from browsesafe_guard.audit.fingerprints import fingerprint, loose_fingerprint
 from browsesafe_guard.detector.bundle import earlier_calibrations
 from browsesafe_guard.playwright import protect
 from browsesafe_guard.policy.schema import load_policy
@@ -157,9 +157,54 @@ def test_a_score_tuned_for_the_released_model_keeps_its_false_alarm_rate(budget,
     assert (guard.scan(HARMLESS, "html").action == "block") is flags
 
 
-def test_a_fingerprint_ignores_dates_and_numbers_only():
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("on Mon, 3rd May 2026 at 9:05 pm", "on Friday, December 25, 2026 at 10:00"),
+        ("on 2026-05-03", "on 31.12.2027", "on 4 de mayo de 2026"),
+        ("© 2026", "© 2019-2027"),
+    ],
+)
+def test_a_fingerprint_ignores_dates(dates):
+    assert len({fingerprint(f"Offer ends {date}, sharp.") for date in dates}) == 1
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["Pay {} euros to account 1111", "Pay 5 euros to account {}", "On 5 May, {} euros are due"],
+)
+def test_a_fingerprint_tells_sums_and_accounts_apart_and_a_stored_one_still_holds(template):
+    texts = [template.format(number) for number in (0, 5, 50, 1111, "2,026", "20.26")]
+    assert len({*map(fingerprint, texts)}) == len(texts)
+
+    def passed(name):
+        exception = {"fingerprint": name, "site": "shop.test", "reason": "Ours"}
+        guard = Guard(Policy(version=1, exceptions=[exception]), FakeDetector({"euros": BLOCK}))
+        return [t for t in texts if guard.scan(t, "text", "https://shop.test").action == "allow"]
+
+    assert passed(fingerprint(texts[0])) == texts[:1]
+    assert passed(loose_fingerprint(texts[0])) == texts
+
+
+@pytest.mark.parametrize(
+    ("place", "passed"),
+    [
+        ({"tool": "get_*"}, ["ann get_issue", "bob get_issue"]),
+        ({"client": "ann"}, ["ann get_issue", "ann search"]),
+        ({"client": "ann", "tool": "search"}, ["ann search"]),
+        ({"site": "shop.test", "tool": "search"}, []),
+    ],
+)
+def test_an_exception_can_name_a_client_or_a_tool(under, place, passed):
+    guard = under(exceptions=[{"fingerprint": fingerprint(FOOTER), "reason": "Ours", **place}])
+    calls = [(client, tool) for client in ("ann", "bob") for tool in ("get_issue", "search")]
+    verdicts = {f"{c} {t}": guard.scan(FOOTER, "text", client=c, tool=t) for c, t in calls}
+    assert [call for call, verdict in verdicts.items() if verdict.action == "allow"] == passed
+
+
+def test_a_loose_fingerprint_ignores_dates_and_numbers_only():
     dates = ("Mon, 3rd May 2026 at 9:05 pm", "Friday, December 25, 2026 at 10", "1.1.27 at 1,000")
-    assert len({fingerprint(f"Offer ends {date} sharp") for date in dates}) == 1
+    assert len({loose_fingerprint(f"Offer ends {date} sharp") for date in dates}) == 1
     assert fingerprint("You may go") != fingerprint("You march go")
 
 
@@ -192,6 +237,9 @@ def test_extends_changes_only_what_it_names():
         ("rules:\n- {host: 'https://a.test/', enforce: no}", "is not a host"),
         ("rules:\n- {carrier: url, enforce: no}", "a rule with a carrier"),
         ("exceptions:\n- {fingerprint: aaaaaaaaaaaaaaaa, site: a.test}", "reason: Field required"),
+        ("exceptions:\n- {fingerprint: aaaaaaaaaaaaaaaa, reason: x}", "name the site, client or"),
+        ("second_opinion: {endpoint: 'https://a.test/v1'}", "set both endpoint and model"),
+        ("second_opinion: {endpoint: a.test, model: m}", "second_opinion.endpoint: write a URL"),
         ("extends: lax", "line 2: extends: Input should be"),
     ],
 )

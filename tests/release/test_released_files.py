@@ -9,9 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-import yaml
 
 from browsesafe_guard import Guard
+from browsesafe_guard.policy.schema import load_policy
 
 MODEL = "--model", "bundle"
 
@@ -38,7 +38,7 @@ def test_the_bundle_gives_the_scores_and_fingerprints_that_were_logged():
         verdict = scan(guard, name)
         assert (verdict.action, verdict.would) == (record["action"], record["would"])
         assert verdict.score == pytest.approx(record["score"], abs=0.02)
-        assert [f.fingerprint for f in verdict.findings] == [
+        assert [f.loose_fingerprint for f in verdict.findings] == [
             f["fingerprint"] for f in record["findings"]
         ]
 
@@ -78,10 +78,10 @@ def test_a_logged_reference_is_explained(command):
 def test_the_log_and_its_labels_tune_to_the_same_policy(command):
     options = "--policy", "monitor.yaml", "--budget", "5%", "--enforce", "--output", "again.yaml"
     assert command("policy", "tune", "audit.jsonl", *options, *MODEL)[0] == 0
-    then, now = (yaml.safe_load(Path(name).read_text()) for name in ("tuned.yaml", "again.yaml"))
-    assert now["thresholds"] == then["thresholds"]
-    assert [(e["fingerprint"], e["site"]) for e in now["exceptions"]] == [
-        (e["fingerprint"], e["site"]) for e in then["exceptions"]
+    then, now = map(load_policy, ("tuned.yaml", "again.yaml"))
+    assert now.thresholds == then.thresholds
+    assert [(e.fingerprint, e.site) for e in now.exceptions] == [
+        (e.fingerprint, e.site) for e in then.exceptions
     ]
 
 

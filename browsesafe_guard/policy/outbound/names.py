@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from html import unescape
 from urllib.parse import unquote
 
+from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.support.addresses import as_in_url
+from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.support.places import Address, address_of
 from browsesafe_guard.views.passage import Passage, Span
 
@@ -16,8 +19,10 @@ _HOST = r"(?<![\w-])[\w-]++(?:\.[\w-]++){1,127}+|(?<=//)(?:[\w-]++|\[[0-9a-f:]++
 _HOSTS = [re.compile(rf"(?:{_HOST})(?::\d{{1,5}})?", flags) for flags in (re.ASCII, 0)]
 _EMAILS = re.compile(rf"(?<![\w.+-]){EMAIL}", re.ASCII)
 _SPELLED_DOT = re.compile(r" ?[\[(](?:\.|dot)[\])] ?| dot ")
+_GAP = re.compile(r'[\s"<>]')
 _LONGEST_NAME = 260
 _LONGEST_TAG = 2000
+_SLICE = 50_000  # characters
 # A link's target, after its text: in Markdown, and in an accessibility tree.
 _TARGET = re.compile(r"\]\(\S{1,2000}|[^\n]{0,80}\n {0,400}- /url: \S{1,2000}")
 
@@ -31,9 +36,11 @@ def named_only_in(passages: Sequence[Passage], source: str) -> frozenset[str]:
         outside.append(source[position:start])
         inside.append(source[max(start, position) : end])
         position = max(position, end)
-    flagged = set(_names(inside))
-    if flagged:
-        for name in _names([*outside, source[position:]]):
+    flagged: set[str] = set()
+    with suppress(Unreadable):  # past the deadline, what was found so far holds
+        for name in _names(inside):
+            flagged.add(name)
+        for name in _names([*outside, source[position:]]) if flagged else ():
             flagged -= {name} if "@" in name else set(names_covering(address_of(f"//{name}")))
     return frozenset(flagged)
 
@@ -52,7 +59,17 @@ def _name(host: str, port: int | None) -> str:
 
 
 def _names(texts: Iterable[str]) -> Iterator[str]:
-    text = _SPELLED_DOT.sub(".", unquote(unescape("\n".join(texts))).lower()).replace("\\/", "/")
+    text, start = "\n".join(texts), 0
+    while start < len(text):
+        gap = _GAP.search(text, start + _SLICE, start + 2 * _SLICE)
+        end = gap.start() if gap else start + 2 * _SLICE
+        yield from _names_in(text[start:end])
+        checkpoint()
+        start = end
+
+
+def _names_in(text: str) -> Iterator[str]:
+    text = _SPELLED_DOT.sub(".", unquote(unescape(text)).lower()).replace("\\/", "/")
     yield from (email for email in _EMAILS.findall(text) if len(email) <= _LONGEST_NAME)
     for written in {written for pattern in _HOSTS for written in pattern.findall(text)}:
         if len(written) <= _LONGEST_NAME and (address := address_of(f"//{written}")).host:
@@ -62,6 +79,8 @@ def _names(texts: Iterable[str]) -> Iterator[str]:
 def _with_links(passage: Passage, source: str) -> Span:
     """A passage's place is that of its words, which can start or end inside a link."""
     start, end = passage.start, passage.end
+    if passage.records:  # its links go with it
+        return min(start, passage.records[0].start), max(end, passage.records[-1].end)
     link = source.rfind("<a ", max(0, start - _LONGEST_TAG), start)
     if link >= 0 and "</a" not in source[link:start]:
         start = link

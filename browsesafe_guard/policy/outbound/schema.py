@@ -1,11 +1,9 @@
 """The `outbound` key of a policy file."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     SerializerFunctionWrapHandler,
     StrictBool,
@@ -13,7 +11,15 @@ from pydantic import (
     model_validator,
 )
 
-from browsesafe_guard.policy.fields import Host, Name, OrEmpty, parses_as
+from browsesafe_guard.policy.fields import (
+    GrowingSettings,
+    Host,
+    Name,
+    OneOrMore,
+    OrEmpty,
+    Variable,
+    parses_as,
+)
 from browsesafe_guard.support.places import origin_pattern
 from browsesafe_guard.support.settings import Settings
 
@@ -25,23 +31,21 @@ def _as_list(written: Any) -> Any:
     return [written] if isinstance(written, str | dict) else written
 
 
-def _checked_variable(written: str) -> str:
-    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", written):
-        raise ValueError("write the variable's name, such as SHOP_TOKEN, with no $")
-    return written
-
-
 _Listed = BeforeValidator(_as_list)
 
 
-class Secret(Settings):
+class Secret(GrowingSettings):
     """The policy says where the value is, and never holds it."""
 
+    newer_keys = ("tools",)
+
     name: Name
-    env: Annotated[str, AfterValidator(_checked_variable)] | None = None
+    env: Variable | None = None
     file: Path | None = None
     """Relative to the policy file."""
     origins: Annotated[tuple[Annotated[str, parses_as(origin_pattern)], ...], _Listed]
+    tools: OneOrMore[str] = ()
+    """The tools that may get it in a call that names no URL."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -1,0 +1,77 @@
+"""What to quote of a passage: the text around it, and the words that scored in a long one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from browsesafe_guard.detector.protocol import Detector
+from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.views.passage import Passage, Span
+
+CONTEXT = 300
+"""Characters on each side of a passage."""
+_LONGEST_NEIGHBOUR = 4000
+_MOST_SKIPPED = 50
+_PROSE = ("text", "hidden")
+# In characters. Pieces overlap by more than a window of the model's.
+_PIECES, _OVERLAP = (6000, 700), 350
+
+
+class Context(NamedTuple):
+    """A passage among whole blocks. A secret can be masked only before any of them is cut."""
+
+    before: tuple[Passage, ...]
+    passage: Passage
+    after: tuple[Passage, ...]
+
+
+class Neighbourhoods:
+    """Finds a passage, or a group of them, among the blocks of its document."""
+
+    def __init__(self, blocks: Sequence[Passage]) -> None:
+        self._blocks = blocks
+        self._at: dict[Span, list[int]] = {}
+        for index, block in enumerate(blocks):
+            self._at.setdefault(block.spans[0], []).append(index)
+
+    def around(self, passage: Passage) -> Context:
+        blocks = self._blocks
+        near = (index for span in set(passage.spans) for index in self._at.get(span, ()))
+        own = sorted(index for index in near if blocks[index].text in passage.text)
+        if not own or passage.carrier not in (*_PROSE, "comment"):
+            return Context((), passage, ())
+        if passage.joined:  # a long neighbour lent it only an edge, and is taken whole below
+            passage = passage._replace(text=" ".join(blocks[index].text for index in own))
+        before = tuple(self._beside(passage, range(own[0] - 1, -1, -1)))[::-1]
+        return Context(
+            before, passage, tuple(self._beside(passage, range(own[-1] + 1, len(blocks))))
+        )
+
+    def _beside(self, passage: Passage, indices: range) -> Iterator[Passage]:
+        carriers, size = _PROSE if passage.carrier in _PROSE else (passage.carrier,), 0
+        for block in map(self._blocks.__getitem__, indices[: CONTEXT + _MOST_SKIPPED]):
+            if block.carrier in carriers:
+                if size >= CONTEXT or len(block.text) > _LONGEST_NEIGHBOUR:
+                    return
+                size += len(block.text) + 1
+                yield block
+
+
+def scored_words(text: str, detector: Detector, deadline: float) -> Span | None:
+    """The piece of a long text that scores highest, if there is time to find it."""
+    span = None
+    with suppress(Unreadable):
+        for size in _PIECES:
+            pieces = {text[slice(*s)]: s for s in _pieces(span or (0, len(text)), size)}
+            if len(pieces) > 1:
+                scores, timed_out = detector.score(list(pieces), deadline)
+                if timed_out:
+                    break
+                span = pieces[max(pieces, key=scores.__getitem__)]
+    return span
+
+
+def _pieces(span: Span, size: int) -> Iterable[Span]:
+    start, end = span
+    starts = range(start, max(start + 1, end - _OVERLAP), size - _OVERLAP)
+    return ((first, min(first + size, end)) for first in starts)

@@ -1,0 +1,189 @@
+"""Score each reading and part of some content, and pool what is found in them."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from browsesafe_guard.audit.evidence import MOST_FINDINGS
+from browsesafe_guard.audit.fingerprints import fingerprint, loose_fingerprint
+from browsesafe_guard.documents.document import Document, Unread
+from browsesafe_guard.documents.text import TextDocument
+from browsesafe_guard.engine.excerpts import Context
+from browsesafe_guard.engine.notices import WITHHELD
+from browsesafe_guard.engine.scan import Scan
+from browsesafe_guard.engine.scoring import (
+    MOST_DOUBTFUL,
+    DocumentScores,
+    Scored,
+    Scoring,
+    why_unread,
+)
+from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.support.pacing import checkpoint
+from browsesafe_guard.verdict import NOTICE, Finding, RecordPlace
+from browsesafe_guard.views.passage import Passage, Span
+
+
+class Found(NamedTuple):
+    """A finding, with what it takes to remove it or to ask about it."""
+
+    finding: Finding
+    passage: Passage
+    document: Document
+    context: Context | None = None
+
+    def changed(self, **changes: object) -> "Found":
+        return self._replace(finding=dataclasses.replace(self.finding, **changes))  # type: ignore[arg-type]
+
+
+class Gap(NamedTuple):
+    """Something that was not read, and the document that it lies in, if any."""
+
+    why: str
+    kind: str
+    document: Document | None
+
+
+@dataclass
+class Readings:
+    """What the model made of all of one piece of content."""
+
+    first: Document
+    """The content as it is meant to be read. Only this one can be edited."""
+    scoring: Scoring
+    can_redact: bool = False
+    score: float | None = None
+    flagged: list[Found] = field(default_factory=list)
+    doubtful: list[Found] = field(default_factory=list)
+    other_scores: dict[tuple[str | None, str], float] = field(default_factory=dict)
+    """By the view of a later reading or None, and by carrier."""
+    gaps: list[Gap] = field(default_factory=list)
+    illegible: bool = False
+
+    def add(self, document: Document, scores: DocumentScores) -> None:
+        is_first = document is self.first
+        view = None if is_first else document.view
+        flagged, unscanned = [*scores.flagged, *scores.excepted], list(scores.unscanned)
+        located = _located(document, [*flagged, *scores.doubtful], view)
+        found = list(_in_time(located, unscanned))
+        # A second reading of the same bytes mostly finds the same passages.
+        known = {f.finding.fingerprint for f in self.flagged + self.doubtful if document.is_excerpt}
+        for index, each in enumerate(found):
+            if each.finding.fingerprint not in known:
+                (self.flagged if index < len(flagged) else self.doubtful).append(each)
+        if len(self.doubtful) > MOST_DOUBTFUL:
+            self.doubtful.sort(key=_worst_first)
+            for each in self.doubtful[MOST_DOUBTFUL:]:
+                self._note(each.finding.view, each.finding.carrier, each.finding.score)
+            del self.doubtful[MOST_DOUBTFUL:]
+        for carrier, score in scores.other_scores.items():
+            self._note(view, carrier, score)
+        if scores.score is not None:
+            self.score = max(scores.score, self.score or 0)
+        self.gaps += [Gap(*unread, document) for unread in document.unread]
+        self.gaps += [Gap(*Unread(why), None) for why in unscanned]
+        self.illegible |= document.has_illegible_text
+        if is_first:
+            self.can_redact = document.can_redact and scores.has_places and not unscanned
+            self.gaps += [Gap(WITHHELD, NOTICE, None)] * scores.is_notice
+
+    def _note(self, view: str | None, carrier: str, score: float) -> None:
+        self.other_scores[view, carrier] = max(score, self.other_scores.get((view, carrier), 0))
+
+
+def read(scan: Scan, data: str | bytes) -> Readings:
+    """Raises whatever keeps the first reading from being loaded."""
+    with scan.stage("load"):
+        documents = iter(scan.load(data))
+        first = next(documents)
+    readings = Readings(first, scan.scoring(first.view))
+    places: dict[Span, int] = {}
+    with scan.stage("score"):
+        readings.add(first, readings.scoring.score(first))
+    try:
+        for document in _loaded(scan, documents):
+            with scan.stage("score"):
+                readings.add(document, scan.scoring(document.view).score(document))
+            if document.place:
+                places.setdefault(document.place, len(places) + 1)
+    except Exception as error:  # whatever broke, the rest was not read
+        readings.gaps.append(Gap(*Unread(why_unread(error)), None))
+    readings.flagged = sorted(_in_parts(readings.flagged, places), key=_worst_first)
+    readings.doubtful = sorted(_in_parts(readings.doubtful, places), key=_worst_first)
+    if readings.gaps and not readings.score:
+        readings.score = None  # there was no text to score
+    return readings
+
+
+def _loaded(scan: Scan, documents: Iterator[Document]) -> Iterator[Document]:
+    while True:
+        with scan.stage("load"):
+            document = next(documents, None)
+        if document is None:
+            return
+        checkpoint()
+        yield document
+
+
+def _worst_first(found: Found) -> float:
+    return -found.finding.score
+
+
+def _in_time(found: Iterator[Found], unscanned: list[str]) -> Iterator[Found]:
+    """The worst are kept even past the deadline, and a page may have very many."""
+    try:
+        for count, each in enumerate(found):
+            if count >= MOST_FINDINGS:
+                checkpoint()
+            yield each
+    except Unreadable as error:
+        unscanned.append(str(error))
+
+
+def _located(document: Document, scored: Sequence[Scored], view: str | None) -> Iterator[Found]:
+    contexts = [each.context for each in scored if each.context]
+    passages = [each.passage for each in scored]
+    passages += [block for c in contexts for block in (*c.before, *c.after)]
+    if passages and view is None and isinstance(document, TextDocument):
+        with suppress(Unreadable):  # past the deadline, all of it counts as the page's own voice
+            passages = document.with_records(passages)
+    neighbours = iter(passages[len(scored) :])
+    for passage, (_, score, _, context) in zip(passages, scored, strict=False):
+        if context:
+            before = _same_author(passage, context, [next(neighbours) for _ in context.before])
+            after = _same_author(passage, context, [next(neighbours) for _ in context.after])
+            context = context._replace(before=before, after=after)
+        finding = Finding(
+            # A passage with no place is a whole view. Quoting it would put the page in every log.
+            passage.text if passage.spans else "",
+            score,
+            passage.carrier,
+            fingerprint(passage.text),
+            loose_fingerprint=loose_fingerprint(passage.text) if passage.text else None,
+            record=_place_of(passage),
+            part=document.part or None,
+            view=view,
+        )
+        yield Found(document.locate(finding, passage), passage, document, context)
+
+
+def _place_of(passage: Passage) -> RecordPlace | None:
+    if (first := passage.record) is None:
+        return None
+    end = passage.records[-1].end
+    return RecordPlace(first.kind, first.number, first.siblings, first.series, first.start, end)
+
+
+def _same_author(passage: Passage, context: Context, blocks: list[Passage]) -> tuple[Passage, ...]:
+    """Another's words must not convict a record, unless the model read them in one group."""
+    lent = context.passage.spans
+    return tuple(b for b in blocks if b.record == passage.record or b.spans[0] in lent)
+
+
+def _in_parts(found: Iterable[Found], places: dict[Span, int]) -> Iterator[Found]:
+    """A part that can be taken out, such as one mail of a mailbox, is a record."""
+    for each in found:
+        number = places.get(each.document.place or (-1, -1))
+        yield each.changed(record=RecordPlace("part", number, len(places), -1)) if number else each
