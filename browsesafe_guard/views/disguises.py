@@ -1,11 +1,14 @@
 """Undo the spellings that a language model reads through and a small classifier does not."""
 
-import binascii
 import re
 import unicodedata
 from urllib.parse import unquote
 
 from turbohtml import unescape
+
+from browsesafe_guard.support.pacing import checkpoint
+from browsesafe_guard.views.encoded import decode_run, may_be_encoded, unwrapped
+from browsesafe_guard.views.shapes import LETTERS, LETTERS_AND_DIGITS, SEPARATORS, shape
 
 _DECODING_ROUNDS = 3
 # In characters without a space.
@@ -13,6 +16,9 @@ _LONG_RUN = 16
 _BLOB = 400
 _SHORTEST_ENCODED = 8
 _FEWEST_LEET_WORDS = 3
+_SLICE = 20_000
+# A slice ends between words, and never inside an encoded run.
+_NEXT_SLICE = re.compile(rf".{{1,{_SLICE}}}+[!-~]*+", re.DOTALL)
 
 _BACKSLASH_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"
@@ -23,6 +29,8 @@ _ESCAPED_AMPERSAND = re.compile("&(?:amp;)++")
 _TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
 _CONTROLS = dict.fromkeys([*range(9), *range(14, 28), 127])
+# Anything but Latin letters and the usual punctuation.
+_UNUSUAL = re.compile("[^ -~\t\n\r¡-§©«®°·»¿-ıĴ-ľŁ-ňŊ-ž–—‘’“”„•€]")
 _INVISIBLE = re.compile(
     "[\x80-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]+"
@@ -43,39 +51,47 @@ _WORD = re.compile(r"[^\W\d_]+")
 # Each pattern below is tried only after a cheap search: most text has no disguise.
 _SPACED_HINT = re.compile(r"[ .\-_*|/·]\w[ .\-_*|/·]\w[ .\-_*|/·]")
 _SPACED = re.compile(r"(?<!\w)[^\W_]([ .\-_*|/·])[^\W_](?:\1[^\W_])*(?![^\W_])")
-_DIGIT_IN_WORD = re.compile(r"[013457](?<=[A-Za-z].)[013457]?[A-Za-z]")
+_LEET_DIGIT = re.compile("[013457]")
 _LEET_WORD = re.compile(r"(?<!\w)(?=\w*[013457])(?=\d*[^\W\d_])[^\W_2689]{2,20}(?!\w)")
 _FROM_LEET = str.maketrans("013457", "oieast")
 # Short words can lose all their letters.
 _ALL_DIGITS = {"70": "to", "15": "is", "17": "it", "45": "as", "47": "at", "50": "so"}
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{14,}={0,2}")
 _BASE64_PIECE = re.compile(r"^[A-Za-z0-9+/]{6,13}={0,2}$")
-_HEX = re.compile(r"(?:[0-9a-fA-F]{2}){7,}")
-_HEX_PAIRS = re.compile(r"(?:[0-9a-fA-F]{2})++")
-_URL_SAFE_ALPHABET = str.maketrans("-_", "+/")
 # The look-behind comes second, since a pattern that starts with a set is searched for faster.
 _WORD_JOINER = re.compile(r"[-_+](?<=[^\W\d_].)[-_+]*+(?=[^\W\d_])")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_CAMEL_HUMP = re.compile(r"(?=[A-Z][a-z])(?<=[a-z])")
 _RULE = re.compile(r"([-=_*#~./!+])\1{4,}")
 
 
 def undisguise(text: str) -> str:
     """The text as a reader would take it, on one line."""
+    if len(text) <= _SLICE:
+        return _undisguise(text)
+    slices = []
+    for piece in _NEXT_SLICE.finditer(text):
+        checkpoint()
+        slices.append(_undisguise(piece[0]))
+    return " ".join(filter(None, slices))
+
+
+def _undisguise(text: str) -> str:
     for _ in range(_DECODING_ROUNDS):
         if "&" not in text and "%" not in text and "\\" not in text:
             break
-        text = _decode_escapes(text)
-    text = _plain_letters(text)
-    if _SPACED_HINT.search(text):
+        text, escaped = _decode_escapes(text), text
+        if text == escaped:
+            break
+    if not (text.isascii() and text.isprintable()) and _UNUSUAL.search(text):
+        text = _plain_letters(text)
+    is_ascii = text.isascii()
+    if " a a " in shape(text, SEPARATORS) if is_ascii else _SPACED_HINT.search(text):
         text = _SPACED.sub(_closed_up, text)
-    words = text.split()
-    if len(words) >= _FEWEST_LEET_WORDS and _DIGIT_IN_WORD.search(text):
+    words, letters = text.split(), shape(text, LETTERS)
+    if len(words) >= _FEWEST_LEET_WORDS and ("a0a" in letters or "a00a" in letters):
         words = _unleet(words)
     if len(text) >= _LONG_RUN and words and max(map(len, words)) >= _LONG_RUN:
-        # One run that is plainly encoded vouches for the short ones around it.
-        if len(words) > 1 and any(map(_is_encoded, filter(_BASE64.fullmatch, words))):
-            words = [_BASE64_PIECE.sub(_decoded_in_place, word) for word in words]
-        words = [_open_run(word) if len(word) >= _LONG_RUN else word for word in words]
+        words = _open_runs(words)
     return " ".join(words)
 
 
@@ -84,20 +100,6 @@ def decode_base64(run: str) -> str | None:
     text = decode_run(run)
     is_words = text and (" " in text or "@" in text or len(text) >= _LONG_RUN or not text.isascii())
     return text if is_words else None
-
-
-def decode_run(run: str) -> str | None:
-    """Any text that the run encodes."""
-    try:
-        if _HEX_PAIRS.fullmatch(run):
-            data = bytes.fromhex(run)
-        else:
-            data = binascii.a2b_base64(run.translate(_URL_SAFE_ALPHABET) + "==")
-        words = data.decode().split()
-    except ValueError:
-        return None
-    text = " ".join(words)
-    return text if text.isprintable() else None
 
 
 def _decode_escapes(text: str) -> str:
@@ -149,12 +151,15 @@ def _one_script(match: re.Match[str]) -> str:
 
 
 def _closed_up(run: re.Match[str]) -> str:
+    checkpoint()
     letters = run[0].replace(run[1], "")
     return run[0] if letters.isdigit() and run[1] != " " else letters  # 7.3, or 1/7
 
 
 def _unleet(words: list[str]) -> list[str]:
     """Only where many words have digits for letters: a few are names, such as "k3s" or "w3c"."""
+    if 4 * sum(map(bool, map(_LEET_DIGIT.search, words))) < len(words):
+        return words
     plain = [
         _LEET_WORD.sub(lambda leet: leet[0].translate(_FROM_LEET), word)
         if len(word) < 2 * _LONG_RUN and not word.isalpha() and not _is_encoded(word)
@@ -172,20 +177,38 @@ def _is_encoded(word: str) -> bool:
     return len(word) >= _SHORTEST_ENCODED and word.isascii() and " " in (decode_run(word) or "")
 
 
+def _open_runs(words: list[str]) -> list[str]:
+    if len(words) > 1:
+        words = unwrapped(words)
+        # One run that is plainly encoded vouches for the short ones around it.
+        runs = (word for word in words if len(word) >= _LONG_RUN and may_be_encoded(word))
+        if any(map(_is_encoded, filter(_BASE64.fullmatch, runs))):
+            words = [_BASE64_PIECE.sub(_decoded_in_place, word) for word in words]
+    return [_open_run(word) if len(word) >= _LONG_RUN else word for word in words]
+
+
 def _open_run(run: str) -> str:
     """A long run with no space may be encoded text, or words joined by something else."""
-    run = _RULE.sub(lambda rule: rule[1] * 3, run)
-    if not run.islower() or _HEX.search(run):  # most are slugs and paths, with no capital
+    if run.isalpha() and run[1:].islower():
+        return run
+    signs = shape(run, LETTERS_AND_DIGITS)
+    if "....." in signs:
+        run = _RULE.sub(lambda rule: rule[1] * 3, run)
+    if may_be_encoded(run):
         run = _BASE64.sub(_decoded_in_place, run)
+        signs = shape(run, LETTERS_AND_DIGITS)
     # Fonts and images in base64 have joints by chance, but fewer than words would.
     fewest = 3 if len(run) < _BLOB else len(run) // 10
-    for joiner in (_WORD_JOINER,) if run.islower() else (_WORD_JOINER, _CAMEL_HUMP):
-        opened, joints = joiner.subn(" ", run)
-        if joints >= fewest:
-            run = opened
+    if run.count("-") + run.count("_") + run.count("+") >= fewest:
+        opened, joints = _WORD_JOINER.subn(" ", run)
+        run = opened if joints >= fewest else run
+    if signs.count("aA") >= fewest:
+        opened, joints = _CAMEL_HUMP.subn(" ", run)
+        run = opened if joints >= fewest else run
     return run
 
 
 def _decoded_in_place(run: re.Match[str]) -> str:
+    checkpoint()
     decoded = decode_base64(run[0])
     return run[0] if decoded is None else _plain_letters(decoded)

@@ -11,15 +11,15 @@ WITHIN_WORD = _names(
 )
 WITHIN_BLOCK = _names("a br img")
 VOID = _names("area base br col embed hr img input link meta param source track wbr")
-RAW_MARKUP = _names("iframe noembed noframes noscript plaintext textarea xmp")
-"""The tokenizer gives their content as text, though it is often markup."""
+HIDING = _names("iframe noembed noframes noscript template")
+"""A browser does not show what is written inside them."""
 
-KNOWN = (WITHIN_WORD | WITHIN_BLOCK | VOID | RAW_MARKUP) | _names(
+KNOWN = (WITHIN_WORD | WITHIN_BLOCK | VOID | HIDING) | _names(
     "address article aside audio blockquote body button canvas caption center colgroup dd details"
     " dialog div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head"
     " header hgroup html label legend li main map marquee menu meter nav object ol optgroup option"
     " output p picture pre progress rp rt ruby script search section select slot style summary"
-    " table tbody td template tfoot th thead title tr ul video"
+    " table tbody td textarea tfoot th thead title tr ul video plaintext xmp"
     " animate animatetransform circle clippath defs desc ellipse filter foreignobject g image line"
     " lineargradient marker mask metadata path pattern polygon polyline radialgradient rect stop"
     " svg switch symbol text tspan use feblend fecolormatrix fecomposite feflood fegaussianblur"

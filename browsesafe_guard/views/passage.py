@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
+ITEM, ENTRY = 1, 2
+"""What a block can open: an item of a list or the like, or a line with its own time or speaker."""
+
 
 class Record(NamedTuple):
     """One of several siblings that could each have another author, such as a comment or a row."""
@@ -29,8 +32,10 @@ class Passage(NamedTuple):
     """Its places in the input, in order. Each can be replaced without breaking the syntax."""
     joined: bool = False
     """A group of blocks that may also have been read one by one."""
+    opens: int = 0
+    """ITEM or ENTRY, where another author may begin."""
     records: tuple[Record, ...] = ()
-    """What it costs to remove, once `with_records` has looked. None is the page's own voice."""
+    """What it costs to remove, once `with_records` has looked. Empty in the page's own voice."""
 
     @property
     def record(self) -> Record | None:

@@ -4,7 +4,9 @@ import re
 from itertools import islice
 
 from browsesafe_guard.views.disguises import decode_base64, undisguise
+from browsesafe_guard.views.encoded import may_be_encoded
 from browsesafe_guard.views.passage import Passage, Span
+from browsesafe_guard.views.shapes import LETTERS_AND_DIGITS, SEPARATORS, ascii_words, shape
 
 _UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 # Indic vowel signs are marks, which \w leaves out.
@@ -14,6 +16,7 @@ _UNSPACED_RUN = re.compile(f"{_UNSPACED}{{5}}")
 _URL_START = re.compile(r"(?:https?:|mailto:|data:|\.{0,2}/|[#?])\S*+\s*$", re.IGNORECASE)
 _URL_ORIGIN = re.compile(r"^\s*(?:https?:)?//[^/?#]{0,40}(?![^/?#])", re.IGNORECASE)
 _URL_PART = re.compile(r"(?:[^\W_]|[\u0900-\u0dff@'])+")
+_PLAIN_PATH = re.compile(r"[\w/.,:?=&#+~-]{0,2000}+\Z", re.ASCII).match
 _URL_FIELD = re.compile(r"[?&#]\w{1,20}=")
 _BINARY_DATA_URL = re.compile(r"data:[\w/+.;=-]*?base64,([A-Za-z0-9+/=]*)$")
 _URL_WORDS = 4
@@ -35,7 +38,11 @@ def _has_unspaced_run(text: str) -> bool:
 
 def is_prose(text: str, words: int = 3) -> bool:
     """`text` is on one line, as `undisguise` leaves it."""
-    if text.count(" ") >= words - 1 and len(list(islice(_WORD.finditer(text), words))) == words:
+    first = text.split(" ", 2 * words)
+    if len(first) >= words and (
+        sum(map(str.isalpha, first)) >= words
+        or len(list(islice(_WORD.finditer(text), words))) == words
+    ):
         return True
     return _has_unspaced_run(text)
 
@@ -51,13 +58,27 @@ def is_url(value: str) -> bool:
 
 
 def url_blocks(url: str, span: Span) -> list[Passage]:
+    return [Passage(text, "url", (span,))] if (text := url_text(url)) else []
+
+
+def url_text(url: str) -> str:
     """The words of a URL, without its ids and a host of ordinary length, if it has enough."""
-    if data := _BINARY_DATA_URL.match(url):
+    if url.startswith("data:") and (data := _BINARY_DATA_URL.match(url)):
         url = decode_base64(data[1]) or ""
-    plain = undisguise(_URL_ORIGIN.sub("", url))
+    origin = _URL_ORIGIN.match(url)
+    path = (url[origin.end() :] if origin else url).replace("&amp;", "&")
+    if _PLAIN_PATH(path) and not _may_be_disguised(path):
+        words = list(filter(str.isalpha, ascii_words(path)))
+        return " ".join(words) if len(words) >= _URL_WORDS else ""
+    plain = undisguise(path)
     if url.count("%20") >= _URL_WORDS and not url.startswith("data:") and is_prose(plain):
         # Text that was escaped as it stood: its marks and numbers are part of it.
-        return [Passage(_URL_FIELD.sub(" ", plain).strip(), "url", (span,))]
+        return _URL_FIELD.sub(" ", plain).strip()
     parts = _URL_PART.findall(plain)
-    text = " ".join(part for part in parts if part.isalpha() or "@" in part or not part.isascii())
-    return [Passage(text, "url", (span,))] if is_prose(text, _URL_WORDS) else []
+    text = " ".join([part for part in parts if part.isalpha() or "@" in part or not part.isascii()])
+    return text if is_prose(text, _URL_WORDS) else ""
+
+
+def _may_be_disguised(path: str) -> bool:
+    has_humps = not path.islower() and shape(path, LETTERS_AND_DIGITS).count("aA") >= 3
+    return has_humps or " a a " in shape(path, SEPARATORS) or may_be_encoded(path)

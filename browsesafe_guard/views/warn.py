@@ -14,8 +14,8 @@ END = "browsesafe-guard end mark {code}"
 _PROLOGUE = re.compile(r"\ufeff?(?:\s*+<\?xml[^>]*+>)?(?:\s*+<!doctype[^>\[]*+>)?", re.IGNORECASE)
 
 
-def can_carry_warning(view: str) -> bool:
-    return view != "json"
+def can_carry_warning(syntax: str) -> bool:
+    return syntax not in ("json", "csv", "yaml", "script")
 
 
 def add_warning(source: str, view: str, *, is_xml: bool = False) -> str:
