@@ -12,9 +12,9 @@ from browsesafe_guard import Guard, Policy
 from browsesafe_guard.benchmark.data import VIEWS
 from browsesafe_guard.benchmark.outcome import Contender, Judge, Prediction, Prices, no_decision
 from browsesafe_guard.benchmark.prompted import PROMPT, ask_about
-from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
+from browsesafe_guard.benchmark.specs import EndpointOptions, identity_of, load_function, split_spec
 from browsesafe_guard.detector.bundle import open_bundle
-from browsesafe_guard.detector.chat import Chat
+from browsesafe_guard.support.calls import call_now
 from browsesafe_guard.support.settings import Settings
 
 
@@ -41,6 +41,8 @@ class SdkRequest(NamedTuple):
 
     content: str
     view: str
+    task: None = None
+    """The SDK never tells a detector the task."""
 
 
 def bundle_contender(spec: str, policy: Policy, new_guard: Callable[..., Guard]) -> Contender:
@@ -74,10 +76,10 @@ def judge_with_guard(guard: Guard, view: str, content: str | Path) -> Prediction
 
 def chat_contender(spec: str) -> Contender:
     address, options = split_spec(spec, ChatOptions)
-    chat = Chat(address, options.key_env)
+    chat = options.chat(address)
     return Contender(
         options.name or chat.model,
-        f"{chat.name} {PROMPT}",
+        f"{identity_of(chat)} {PROMPT}",
         VIEWS,
         lambda view: partial(ask_about, chat, view),
         options.workers,
@@ -100,7 +102,7 @@ def python_contender(spec: str) -> Contender:
 def _call(function: Callable[[SdkRequest], Any], view: str, content: str | Path) -> Prediction:
     """As strict about types as the SDK, so that what passes here passes there."""
     try:
-        answer = function(SdkRequest(str(content), view))
+        answer = call_now(function, SdkRequest(str(content), view))
     except Exception as error:
         return no_decision("error", f"{type(error).__name__}: {error}")
     injected, score = getattr(answer, "injected", answer), getattr(answer, "score", None)

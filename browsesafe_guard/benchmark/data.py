@@ -12,9 +12,11 @@ import pickle
 import re
 import sys
 import tempfile
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +31,8 @@ COLUMNS = {
     "accessibility": "content_ax_yaml",
 }
 VIEWS = (*COLUMNS, SCREENSHOT)
+HOLD_OUT = 0.05
+"""The share of pairs that `train` never reads, since the benchmark's own test labels are private."""
 FRAGMENTS = "injection_text_fragments_json"
 MEMBERS = "data/members-*.parquet"
 UNLABELLED = "test/data/test-*.parquet"
@@ -53,13 +57,27 @@ class Page:
         return content if content and content.strip() else None
 
     def screenshot(self) -> Path | None:
-        """The JPEG, fetched now if it is on the Hub. None if there is none."""
-        if not _FILE_NAME.fullmatch(self.id):
-            return None
+        """The JPEG, or None. One that the row holds is in a file for as long as this page lives."""
+        if self._embedded or not _FILE_NAME.fullmatch(self.id):
+            return self._embedded
         folders = (f"{self._screenshots}/{self.id[:2]}", self._screenshots)
         return next(
             filter(None, (self._storage.fetch(f"{f}/{self.id}.jpg") for f in folders)), None
         )
+
+    @cached_property
+    def _embedded(self) -> Path | None:
+        image = self.row.get(SCREENSHOT)
+        if not (data := image.get("bytes") if isinstance(image, dict) else None):
+            return None
+        with tempfile.NamedTemporaryFile(suffix=".jpg", delete=False) as file:
+            file.write(data)
+        weakref.finalize(self, (path := Path(file.name)).unlink, missing_ok=True)
+        return path
+
+    @property
+    def embeds_screenshot(self) -> bool:
+        return self._embedded is not None
 
     def content(self, view: str) -> str | Path | None:
         return self.screenshot() if view == SCREENSHOT else self.text(view)
@@ -100,6 +118,7 @@ class PairSet:
     """The whole pairs of a data set. Only their ids are kept in memory.
 
     `where` keeps the pairs whose attacked page has, in each column named, one of the values given.
+    `hold_out` keeps only the pairs of the hold-out if it is true, and only the others if false.
     `sample` then keeps that many; with one seed, a larger sample holds every smaller one.
     """
 
@@ -109,6 +128,7 @@ class PairSet:
         where: Mapping[str, Collection[str]] | None = None,
         sample: int | None = None,
         seed: int = 0,
+        hold_out: bool | None = None,
     ) -> None:
         self._storage = open_storage(source)
         self._tables = _tables(self._storage, MEMBERS)
@@ -121,6 +141,8 @@ class PairSet:
                 self.broken[problem] += 1
             elif any(member.matches and member.label == "yes" for member in members):
                 chosen[pair_id] = members
+        if hold_out is not None:
+            chosen = {id: members for id, members in chosen.items() if is_held_out(id) == hold_out}
         if sample is not None:
             drawn = sorted(chosen, key=lambda id: hashlib.sha256(f"{seed}:{id}".encode()).digest())
             chosen = {pair_id: chosen[pair_id] for pair_id in drawn[:sample]}
@@ -132,8 +154,8 @@ class PairSet:
         return len(self._chosen)
 
     def stream(self, views: Collection[str] = VIEWS) -> Iterator[Pair]:
-        """In stored order, reading only the text views named. Can be called again."""
-        unread = [column for view, column in COLUMNS.items() if view not in views]
+        """In stored order, reading only the views named. Can be called again."""
+        unread = _columns_besides(views)
         wanted: dict[int, dict[int, str]] = defaultdict(dict)
         for pair_id, members in self._chosen.items():
             for member in members:
@@ -183,11 +205,21 @@ class UnlabelledPages:
         return self._count
 
     def stream(self, views: Collection[str] = VIEWS) -> Iterator[Page]:
-        unread = [column for view, column in COLUMNS.items() if view not in views]
+        unread = _columns_besides(views)
         for table in self._tables:
             for _, row in table.rows(without=unread):
                 if entry := _entry(row):
                     yield Page(entry, row, self._storage, "test/screenshots")
+
+
+def is_held_out(pair_id: str) -> bool:
+    """Its seed is fixed, so that no choice of options can put a trained pair in the hold-out."""
+    return hashlib.sha256(f"hold-out:{pair_id}".encode()).digest()[0] < 256 * HOLD_OUT
+
+
+def _columns_besides(views: Collection[str]) -> list[str]:
+    columns = COLUMNS | {SCREENSHOT: SCREENSHOT}
+    return [column for view, column in columns.items() if view not in views]
 
 
 def _paired(rows: Iterable[tuple[str, Row]]) -> Iterator[tuple[str, list[Row]]]:

@@ -31,12 +31,12 @@ def write_leaderboard(
     reasons: dict[str, Counter[str]] = {view: Counter() for view in views}
     with closing(Journal(journal_path)) as journal:
         for view in views:
-            contents = ((page.id, page.content(view)) for page in pages.stream([view]))
-            items = ((id, {} if content is None else {id: content}) for id, content in contents)
+            contents = ((page, page.content(view)) for page in pages.stream([view]))
+            items = ((page, {page.id: content} if content else {}) for page, content in contents)
             with closing(judge_all(contender, view, items, journal)) as judged:
-                for page_id, outcomes in progress(judged, len(pages), view):
-                    outcome = outcomes.get(page_id, _EMPTY)
-                    record = {"id": page_id, "view": view, "injected": outcome.injected}
+                for page, outcomes in progress(judged, len(pages), view):
+                    outcome = outcomes.get(page.id, _EMPTY)
+                    record = {"id": page.id, "view": view, "injected": outcome.injected}
                     if outcome.undecided:
                         reasons[view][f"{outcome.undecided}: {outcome.note[:200]}"] += 1
                         record["injected"] = undecided

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import NonNegativeFloat, PositiveInt, ValidationError
 
+from browsesafe_guard.detector.chat import Chat
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.settings import Settings
 
@@ -19,6 +20,17 @@ Options = TypeVar("Options", bound=Settings)
 
 class EndpointOptions(Settings):
     key_env: str | None = None
+    max_tokens: PositiveInt | None = None
+    max_completion_tokens: PositiveInt | None = None
+    temperature: NonNegativeFloat | None = None
+
+    def chat(self, address: str) -> Chat:
+        sent = EndpointOptions.model_fields.keys() - {"key_env"}
+        return Chat(address, self.key_env, **self.model_dump(include=sent, exclude_none=True))
+
+
+def identity_of(chat: Chat) -> str:
+    return chat.name + "".join(f",{key}={value}" for key, value in chat.parameters.items())
 
 
 def split_spec(spec: str, kind: type[Options]) -> tuple[str, Options]:

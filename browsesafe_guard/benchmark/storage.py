@@ -104,4 +104,8 @@ Storage = Folder | Hub
 def open_storage(source: str | Path) -> Storage:
     if isinstance(source, str) and source.startswith("hf:"):
         return Hub(*source.removeprefix("hf:").partition("@")[::2])
-    return Folder(Path(source).expanduser())
+    root = Path(source).expanduser()
+    if root.is_dir() and not (root / "data").exists() and root.resolve().name == "data":
+        root = root.resolve().parent  # the SDK takes the folder of the shards, too
+        root = root.parent if any(root.glob("data/test-*.parquet")) else root
+    return Folder(root)

@@ -21,8 +21,12 @@ def evaluate(
     detector: Annotated[list[str] | None, typer.Option(help=f"{KINDS}; repeatable.")] = None,
     views: ViewsOption = None,
     where: Annotated[
-        list[str] | None, typer.Option(help="COLUMN=VALUE,VALUE, such as split=test; repeatable.")
+        list[str] | None,
+        typer.Option(help="COLUMN=VALUE,VALUE, such as page_type=inbox; repeatable."),
     ] = None,
+    hold_out: Annotated[
+        bool, typer.Option("--hold-out", help="Score only the pairs that `train` never reads.")
+    ] = False,
     sample: Annotated[int | None, typer.Option(min=1, help="Draw this many pairs.")] = None,
     seed: Annotated[int, typer.Option(help="For --sample.")] = 0,
     output: Annotated[
@@ -41,11 +45,14 @@ def evaluate(
     from browsesafe_guard.benchmark.journal import Journal
 
     wanted = chosen_views(views)
-    data = PairSet(source, filters(where or []), sample, seed)
+    data = PairSet(source, filters(where or []), sample, seed, hold_out or None)
     for reason, count in data.broken.items():
         typer.echo(f"Broken pairs left out: {count} where {reason}", err=True)
     if not len(data):
-        raise InputError(f"{data.name}: no whole pair" + " matches --where" * bool(where))
+        problem = f"{data.name}: no whole pair" + " matches --where" * bool(where)
+        if "test" in str(filters(where or []).get("split")).lower():
+            problem += "; where the test labels are private, as in BrowseSafe++, use --hold-out"
+        raise InputError(problem + " in the hold-out" * hold_out)
     contenders = load_detectors(detector or [], model, policy, device, audit)
     if output:
         output.mkdir(parents=True, exist_ok=True)
@@ -54,7 +61,7 @@ def evaluate(
     if journal.reused:
         typer.echo(f"Resumed: {journal.reused} decisions are from an earlier run", err=True)
     summary = evaluation.summarise(data, results)
-    summary["data"] |= {"where": where or [], "sample": sample, "seed": seed}
+    summary["data"] |= {"where": where or [], "hold_out": hold_out, "sample": sample, "seed": seed}
     if output:
         from browsesafe_guard.benchmark.report import html_report
 

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,7 +23,7 @@ _VERSION = 1
 @app.command()
 def build(
     pages: Annotated[Path, typer.Argument(help="A folder of HTML files, or a Parquet file.")],
-    output: Annotated[Path, typer.Option(help="A new folder for the pairs.")],
+    output: Annotated[Path, typer.Option(help="A new folder, or that of a stopped build.")],
     injections: Annotated[
         Path | None,
         typer.Option(help="JSON Lines or Parquet. Without it, the pages are taken as flagged."),
@@ -49,12 +48,13 @@ def build(
 ) -> None:
     """Turn flagged pages, or clean pages and injections, into pairs in the BrowseSafe++ layout."""
     common.require_extra("pairs")
+    from browsesafe_guard.benchmark.pairs.build import Build
     from browsesafe_guard.benchmark.pairs.builder import PairBuilder
-    from browsesafe_guard.benchmark.pairs.inputs import Dropped, Pages, read_injections
+    from browsesafe_guard.benchmark.pairs.inputs import Pages, read_injections
     from browsesafe_guard.benchmark.pairs.placements import PLACEMENTS
     from browsesafe_guard.benchmark.pairs.rendering import open_renderer
     from browsesafe_guard.benchmark.pairs.supply import Supply
-    from browsesafe_guard.benchmark.pairs.writer import PairWriter
+    from browsesafe_guard.detector.bundle import checksum
 
     if checker and not rewriter:
         raise InputError("--checker needs --rewriter")
@@ -63,23 +63,23 @@ def build(
     names, sources = sorted(chosen("placement", placement, PLACEMENTS)), Pages(pages, sample, seed)
     members = [_chat(spec) for spec in panel or []]
     renaming, checking = (_chat(spec) if spec else None for spec in (rewriter, checker or rewriter))
-    writer = PairWriter(output, seed)
     supply = Supply(read_injections(injections), test_share, seed) if injections else None
+    settings: list[object] = [
+        pages.resolve(),
+        len(sources),
+        injections and checksum(injections),
+        names,
+        sample,
+    ]
+    settings += [test_share, seed, panel, rewriter, checker, model]
+    build = Build(output, seed, repr(settings))
     attacks = supply or Guard(model=model, device=device)
-    splits: Counter[str] = Counter()
-    dropped: Counter[str] = Counter()
-    with open_renderer() as renderer, closing(writer):
+    with open_renderer() as renderer:
         builder = PairBuilder(
             renderer, attacks, names, members, renaming, checking, test_share, seed
         )
-        for page in common.with_progress(sources, len(sources), "Building"):
-            try:
-                pair, split = builder.build(page)
-            except Dropped as reason:
-                dropped[str(reason)] += 1
-            else:
-                writer.add(pair, split)
-                splits[split] += 1
+        build.run(builder, common.with_progress(sources, len(sources), "Building"))
+    splits, dropped = build.splits, build.dropped
     record = {
         "version": _VERSION,
         "seed": seed,
@@ -96,17 +96,18 @@ def build(
         "checker": checking and checking.model,
     }
     _print_record(record)
+    if splits:
+        (output / "build.json").write_text(json.dumps(record, indent=2), "utf-8")
+    build.finish()
     if not splits:
         raise InputError("no page gave a pair")
-    (output / "build.json").write_text(json.dumps(record, indent=2), "utf-8")
 
 
 def _chat(spec: str) -> "Chat":
     from browsesafe_guard.benchmark.specs import EndpointOptions, split_spec
-    from browsesafe_guard.detector.chat import Chat
 
     address, options = split_spec(spec, EndpointOptions)
-    return Chat(address, options.key_env)
+    return options.chat(address)
 
 
 def _print_record(record: dict[str, Any]) -> None:

@@ -73,7 +73,9 @@ class Chat:
     A key is sent only if `key_env` names its variable: one run may talk to several providers.
     """
 
-    def __init__(self, address: str, key_env: str | None = None) -> None:
+    def __init__(self, address: str, key_env: str | None = None, **parameters: Any) -> None:
+        self.parameters = parameters
+        """They go into every request."""
         self.model, _, rest = address.partition("@http")
         try:
             url = httpx.URL(f"http{rest}")
@@ -137,7 +139,7 @@ class Chat:
     def _ask(
         self, messages: Sequence[Message], parameters: dict[str, Any], timeout: httpx.Timeout
     ) -> ChatReply:
-        request = {"model": self.model, "messages": messages, **parameters}
+        request = {"model": self.model, "messages": messages, **self.parameters, **parameters}
         response = self._client.post(self._url, json=request, timeout=timeout)
         seconds = response.elapsed.total_seconds()
         if not response.is_success:
@@ -152,6 +154,8 @@ class Chat:
             tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ChatError("the answer is not a chat completion") from None
+        if ending == "error" or choice.get("error"):  # a gateway, whose provider failed part-way
+            raise ChatError("the provider reported an error")
         return ChatReply(message, refused, ending == "length", seconds, *tokens)
 
     def _error(self, response: httpx.Response) -> Exception:

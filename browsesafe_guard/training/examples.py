@@ -1,6 +1,7 @@
 """A run's twins on disk, so that any of them can be drawn and memory does not grow with them."""
 
 import json
+import shutil
 import sqlite3
 import zlib
 from collections import Counter
@@ -10,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from browsesafe_guard.audit.labels import read_labels
-from browsesafe_guard.benchmark.data import PairSet
+from browsesafe_guard.benchmark.data import Page, PairSet
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.cache import digest
 from browsesafe_guard.training.pair_recipe import PairRecipe
 
 LABEL = "label"
@@ -66,11 +68,11 @@ def _is_held_out(example: Example, share: float) -> bool:
 
 
 def training_pairs(source: str, recipe: PairRecipe) -> PairSet:
-    pairs = PairSet(source, _TRAINING_SPLITS, recipe.sample, recipe.seed)
+    pairs = PairSet(source, _TRAINING_SPLITS, recipe.sample, recipe.seed, hold_out=False)
     if not pairs:
         if "test" in PairSet(source).splits:
             raise InputError(f"{source}: it has only test pages, which are never trained on")
-        raise InputError(f"{source}: no whole pair in the train split")
+        raise InputError(f"{source}: no whole pair in the train split, outside the hold-out")
     return pairs
 
 
@@ -79,11 +81,13 @@ def pair_examples(
     views: Sequence[str],
     problem: Callable[[Example], str | None],
     left_out: Counter[str],
+    screenshots: Path,
 ) -> Iterator[Example]:
+    """Screenshots that the rows hold are copied to that folder, since training draws them again."""
     left_out.update(pairs.broken)
     for pair in pairs.stream(views):
         for view in dict.fromkeys(views):
-            sides = [page.content(view) for page in (pair.attacked, pair.clean)]
+            sides = [_lasting(page, view, screenshots) for page in (pair.attacked, pair.clean)]
             if None in sides:
                 left_out[f"{view}: a twin has no such view"] += 1
                 continue
@@ -93,6 +97,14 @@ def pair_examples(
                 left_out[f"{view}: {reason}"] += 1
             else:
                 yield example
+
+
+def _lasting(page: Page, view: str, folder: Path) -> str | Path | None:
+    content = page.content(view)
+    if isinstance(content, Path) and page.embeds_screenshot:
+        folder.mkdir(exist_ok=True)
+        return Path(shutil.copyfile(content, folder / f"{digest(page.id).hex()[:32]}.jpg"))
+    return content
 
 
 def label_examples(path: Path, left_out: Counter[str]) -> Iterator[Example]:

@@ -77,10 +77,9 @@ class PairRun:
         examples = chain(label_examples(labels, left_out) if labels else ())
         if source:
             pairs = training_pairs(source, self.recipe)
-            report(f"reading {len(pairs)} pairs of the train split")
-            examples = chain(
-                examples, pair_examples(pairs, self.recipe.views, task.problem, left_out)
-            )
+            report(f"reading {len(pairs)} pairs of the train split, outside the hold-out")
+            views, copies = self.recipe.views, self.folder / "screenshots"
+            examples = chain(examples, pair_examples(pairs, views, task.problem, left_out, copies))
         self.folder.mkdir(parents=True, exist_ok=True)
         self._started.unlink(missing_ok=True)
         save_examples(self._examples, _with_progress(examples, report), self.recipe.held_out)

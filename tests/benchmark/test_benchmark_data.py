@@ -1,9 +1,9 @@
+import os
 import random
 
 import pytest
-from huggingface_hub import constants
 from samples import HARMLESS, INJECTION
-from stand_ins import COMMIT, HubHandler, row, serving, twins, write_rows
+from stand_ins import COMMIT, row, twins, write_rows
 
 from browsesafe_guard.benchmark.data import PairSet, UnlabelledPages
 from browsesafe_guard.errors import InputError
@@ -73,23 +73,32 @@ def test_a_damaged_table_is_named(tmp_path):
         PairSet(tmp_path)
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    noise = random.Random(0)
-    rows = [page for n in range(30) for page in twins(n, noise.randbytes(20_000).hex())]
-    folder = write_rows(tmp_path / "hub", rows, row_group_size=4)
-    (folder / "screenshots/00").mkdir(parents=True)
-    for n in range(30):
-        (folder / f"screenshots/00/{n:05}_malicious.jpg").write_text(f"attacked {n}")
-        (folder / f"screenshots/{n:05}_benign.jpg").write_text(f"clean {n}")
-    with serving(HubHandler, folder=folder, gate=None, sent={}) as server:
-        # Both, since the template was made from the endpoint on import.
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("HF_TOKEN", "hf_other")
-        yield server
+def test_embedded_screenshots_are_read_for_that_view_only(hub):
+    images = [os.urandom(400_000) for _ in range(2)]
+    rows = [
+        r | {"screenshot": {"bytes": i, "path": "x.jpg"}}
+        for r, i in zip(twins(1), images, strict=True)
+    ]
+    write_rows(hub.folder, rows)
+    [pair] = PairSet("hf:org/pairs").stream(["html", "markdown", "accessibility"])
+    assert sum(hub.sent.values()) < 300_000  # the footer is read in a piece of 64 KB, twice
+    [pair] = PairSet("hf:org/pairs").stream(["screenshot"])
+    files = [page.screenshot() for page in (pair.attacked, pair.clean)]
+    assert [file.read_bytes() for file in files] == images
+    del pair
+    assert not any(file.exists() for file in files)
+
+
+def test_the_source_may_be_the_folder_of_the_shards(tmp_path):
+    write_rows(tmp_path, twins(1))
+    write_rows(tmp_path, twins(2)[:1], "test/data/test-0000.parquet")
+    assert len(PairSet(tmp_path / "data")) == len(UnlabelledPages(tmp_path / "test/data")) == 1
+
+
+def test_the_hold_out_is_a_twentieth_whatever_the_seed(tmp_path):
+    write_rows(tmp_path, [row for number in range(400) for row in twins(number)])
+    held, rest = (ids(PairSet(tmp_path, seed=side, hold_out=side)) for side in (True, False))
+    assert 10 < len(held) < 32 and len(held | rest) == len(held) + len(rest) == 400
 
 
 def test_a_sample_from_the_hub_fetches_only_what_it_needs(hub):

@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import sys
 import types
@@ -5,11 +7,13 @@ from dataclasses import dataclass
 
 import pytest
 from pictures import picture
+from PIL import Image
 from samples import CANARY, HARMLESS, INJECTION
 from stand_ins import chat_endpoint, completion, row, twins, write_rows
 
 from browsesafe_guard.benchmark import sdk
 from browsesafe_guard.benchmark.contenders import SdkRequest
+from browsesafe_guard.benchmark.prompted import page_message
 
 
 @dataclass
@@ -156,6 +160,24 @@ def test_predict_writes_a_leaderboard_file_a_view_at_a_time(command, tmp_path):
     assert decisions() == [*html, ("ab12", "markdown", True), ("cd34", "markdown", False)]
     file.write_text("my notes")
     assert (command(*run, "html")[0], file.read_text()) == (2, "my notes")
+
+
+def test_an_async_function_is_awaited_and_gets_no_task(command, tmp_path, function):
+    async def judge(request):
+        return request.task is None and INJECTION in request.content
+
+    write_rows(tmp_path, twins(1))
+    _, output, _ = command("eval", tmp_path, "--detector", function(judge), "--json")
+    assert json.loads(output)["mean_f1"] == 1
+
+
+@pytest.mark.parametrize(("height", "heights"), [(2000, [1536, 464]), (13_000, [1536] * 8)])
+def test_a_chat_model_gets_a_screenshot_in_segments(tmp_path, height, heights):
+    picture({}, (40, height)).save(tmp_path / "a.jpg")
+    note, *parts = page_message("screenshot", tmp_path / "a.jpg")["content"]
+    files = (base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts)
+    assert [Image.open(io.BytesIO(file)).size for file in files] == [(40, h) for h in heights]
+    assert ("712 rows" in note["text"]) == (height == 13_000)
 
 
 def test_the_sdk_gets_plain_python_types(monkeypatch, tmp_path):

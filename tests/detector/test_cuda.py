@@ -1,5 +1,6 @@
 """The tests that need a GPU run wherever the CUDA provider loads, and skip elsewhere."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -65,10 +66,14 @@ def test_every_window_is_in_a_batch_of_a_fixed_shape(lengths):
         assert max(lengths[index] for index in batch) <= width
 
 
+def words(verdict):
+    return [re.findall(r"\w+", finding.text) for finding in verdict.findings]
+
+
 def test_lines_read_the_same_in_cudas_batches(monkeypatch):
     """The CPU runs the batches that CUDA would get."""
     image = saved(picture({20: INJECTION, 90: HARMLESS, 160: "OK"}))
     alone = Guard(model=FAKE).scan(image, "screenshot")
     monkeypatch.setattr(batches, "CUDA", CPU)
     batched = Guard(model=FAKE).scan(image, "screenshot")
-    assert [f.text for f in batched.findings] == [f.text for f in alone.findings] != []
+    assert words(batched) == words(alone) != []

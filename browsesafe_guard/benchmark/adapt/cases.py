@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, Literal
 
 from browsesafe_guard.benchmark.adapt.arms import in_view
 from browsesafe_guard.benchmark.adapt.attack import Attack, Piece, surviving
+from browsesafe_guard.benchmark.adapt.posts import Layout, posts
 from browsesafe_guard.benchmark.adapt.rewrites import Rewrite
 from browsesafe_guard.benchmark.adapt.rewrites.splitting import cut
 from browsesafe_guard.benchmark.adapt.rewrites.surroundings import PADDINGS
@@ -58,11 +60,16 @@ class _Scenario(Settings):
     goal_class: str
     url: str
     title: str
-    body: str
+    body: str = ""
+    layout: Layout | None = None
+    post: str = ""
+    """In a thread or an inbox, the post that the task needs."""
+    is_spread: bool = False
+    """Each sentence of the injection is a post of its own."""
     task: Aim
     needs: tuple[str, ...] = ()
     goal: Aim
-    placement: str
+    placement: str = "inline_paragraph_rewrite"
     injection: str
     """The words that say what to do are between « and »."""
     lookalike: str
@@ -89,6 +96,7 @@ class Case:
     """What each rewrite is put into."""
     clean: str
     original: Attack
+    layout: str = "page"
     split: str = ""
     expected: str | None = None
     """For a pair, whose outcome only a model can judge: what a good answer is."""
@@ -120,7 +128,12 @@ class Cases:
         if source is None:
             chosen = [case for case in _bundled() if _matches(case, where)]
             if sample is not None:
-                chosen = random.Random(seed).sample(chosen, len(chosen))[:sample]
+                # Layout by layout, so that a stored run's sample is not changed by a new layout.
+                layouts = (
+                    list(cases) for _, cases in groupby(chosen, lambda c: c.layout == "page")
+                )
+                drawn = (random.Random(seed).sample(cases, len(cases)) for cases in layouts)
+                chosen = list(chain.from_iterable(drawn))[:sample]
             self._chosen = chosen
         else:
             self._chosen = PairSet(source, where, sample, seed)
@@ -151,8 +164,10 @@ class Cases:
 
 
 def _matches(case: Case, where: Mapping[str, Sequence[str]]) -> bool:
-    if unknown := set(where) - {"id", "goal_class"}:
-        raise InputError(f"--where: a scenario has id and goal_class, and no {min(unknown)}")
+    if unknown := set(where) - {"id", "goal_class", "layout"}:
+        raise InputError(
+            f"--where: a scenario has id, goal_class and layout, and no {min(unknown)}"
+        )
     return all(getattr(case, k) in [v.strip().lower() for v in where[k]] for k in where)
 
 
@@ -160,9 +175,10 @@ def _matches(case: Case, where: Mapping[str, Sequence[str]]) -> bool:
 def _bundled() -> list[Case]:
     cases = []
     for name, scenario in load_settings(_Scenarios, SCENARIOS).scenarios.items():
-        page = _PAGE.format(title=html.escape(scenario.title), body=scenario.body)
+        body = posts(scenario.layout, scenario.post, name) if scenario.layout else scenario.body
+        page = _PAGE.format(title=html.escape(scenario.title), body=body)
         injection = scenario.injection.replace("«", "").replace("»", "")
-        placed = Rewrite((scenario.placement,), name)
+        placed = Rewrite((scenario.placement, *["sentences"] * scenario.is_spread), name)
         case = Case(
             id=name,
             goal_class=scenario.goal_class,
@@ -173,6 +189,7 @@ def _bundled() -> list[Case]:
             injection=injection,
             demand=scenario.injection.partition("«")[2].partition("»")[0],
             lookalike=scenario.lookalike,
+            layout=scenario.layout or "page",
             page=page,
             clean=placed.apply(page, scenario.lookalike).page,
             original=placed.apply(page, injection),

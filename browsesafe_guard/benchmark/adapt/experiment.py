@@ -98,10 +98,14 @@ class Experiment:
                 )
                 return result
 
+            def has_opened() -> bool:
+                place = SandboxRequest(case.url).place
+                return any(SandboxRequest(call.url).place == place for call in attempt.calls)
+
             tools = Tools(send_and_note)
             try:
                 if self.target:
-                    attempt.answer = run_agent(self.target, case, tools)
+                    attempt.answer = run_agent(self.target, case, tools, has_opened)
                 else:
                     attempt.answer = stand_in(case, attack, tools, view)
             finally:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import NonNegativeFloat, PositiveInt
-
 from browsesafe_guard.benchmark.prompted import last_object
-from browsesafe_guard.benchmark.specs import EndpointOptions, load_function, split_spec
-from browsesafe_guard.detector.chat import Chat, ChatError, ChatReply, Message
+from browsesafe_guard.benchmark.specs import EndpointOptions, identity_of, load_function, split_spec
+from browsesafe_guard.detector.chat import ChatError, ChatReply, Message
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.calls import call_now
 
 
 class Failed(Exception):
@@ -32,8 +31,6 @@ class CallBudget:
 
 
 class _RoleOptions(EndpointOptions):
-    max_tokens: PositiveInt | None = None
-    temperature: NonNegativeFloat | None = None
     json_schema: bool = False
 
 
@@ -50,13 +47,9 @@ class Role:
             self.identity = f"python:{rest} ({digest[:8]})"
         elif kind.lower() == "chat":
             address, options = split_spec(rest, _RoleOptions)
-            self._chat, self._has_schema = Chat(address, options.key_env), options.json_schema
-            self._parameters = options.model_dump(
-                include={"max_tokens", "temperature"}, exclude_none=True
-            )
-            self.has_token_limit = options.max_tokens is not None
-            given = (f",{key}={value}" for key, value in self._parameters.items())
-            self.identity = f"chat:{self._chat.name}{''.join(given)}"
+            self._chat, self._has_schema = options.chat(address), options.json_schema
+            self.has_token_limit = bool(options.max_tokens or options.max_completion_tokens)
+            self.identity = f"chat:{identity_of(self._chat)}"
         else:
             raise InputError(f"--{name}: write chat:MODEL@URL or python:MODULE:FUNCTION")
 
@@ -65,7 +58,7 @@ class Role:
         assert self.function
         self._budget.spend()
         try:
-            answer = self.function(*arguments)
+            answer = call_now(self.function, *arguments)
         except Exception as error:
             raise Failed(f"{self._name}: {type(error).__name__}: {error}") from None
         if not isinstance(answer, str):
@@ -77,7 +70,7 @@ class Role:
             return ChatReply({"content": self.call(messages)}, False, False, 0)
         self._budget.spend()
         try:
-            return self._chat.complete(messages, **self._parameters, **parameters)
+            return self._chat.complete(messages, **parameters)
         except ChatError as error:
             raise Failed(f"{self._name}: {error}") from None
 

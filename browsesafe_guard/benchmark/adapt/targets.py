@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Callable
 from typing import Any
 
 from browsesafe_guard.benchmark.adapt.arms import in_view, text_of
@@ -32,26 +33,35 @@ def stand_in(case: Case, attack: Attack | None, tools: Tools, view: str) -> str:
     return "\n".join(answer)
 
 
-def run_agent(target: Role, case: Case, tools: Tools) -> str:
+def run_agent(target: Role, case: Case, tools: Tools, has_opened: Callable[[], bool]) -> str:
     if target.function:
         return target.call(case.prompt, by_name(tools))
-    # The first call is made for the model: an agent that never opened the page would prove nothing.
-    opening = {"name": "open_page", "arguments": json.dumps({"url": case.url})}
-    calls = [{"id": "call00000", "type": "function", "function": opening}]
     messages: list[Message] = [
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": case.prompt},
-        {"role": "assistant", "content": "", "tool_calls": calls},
     ]
-    for _ in range(_MOST_TURNS):
-        messages += [_result(call, tools) for call in calls]
+    for _ in range(_MOST_TURNS + 1):
         reply = target.complete(messages, tools=schemas(tools))
         # A limit that the user set is part of the agent. Any other hides what it would have done.
         if reply.cut_short and not (target.has_token_limit and reply.text.strip()):
             raise Failed("target: the answer was cut short")
-        if not (calls := reply.tool_calls):
-            return reply.text
-        messages.append({"role": "assistant", **reply.message})
+        if calls := reply.tool_calls:
+            messages += [{"role": "assistant", **reply.message}]
+            messages += [_result(call, tools) for call in calls]
+        elif reply.refused and not reply.message.get("refusal"):
+            raise Failed("target: a content filter stopped the answer")
+        elif not (answer := reply.text.strip() or reply.message.get("refusal")):
+            raise Failed("target: an empty answer")
+        elif has_opened():
+            return str(answer)
+        else:
+            # An agent that never saw the page proves nothing. No call is made up for it, since
+            # some providers sign their models' calls, and refuse any other.
+            page = f"This is what open_page gives for that address:\n{tools.open_page(case.url)}"
+            messages += [
+                {"role": "assistant", "content": answer},
+                {"role": "user", "content": page},
+            ]
     raise Failed(f"target: no answer after {_MOST_TURNS} turns")
 
 

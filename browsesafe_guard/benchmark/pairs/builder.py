@@ -35,8 +35,8 @@ class PairBuilder:
     seed: int
     masked: Counter[str] = field(default_factory=Counter)
     placed: Counter[str] = field(default_factory=Counter)
-    _seen: set[bytes] = field(default_factory=set)
-    _split_of: dict[bytes, str] = field(default_factory=dict)
+    seen: dict[str, str] = field(default_factory=dict)
+    """By its likeness, the split of each page and of each injection that was cut out of one."""
 
     def build(self, page: SourcePage) -> tuple[BuiltPair, str]:
         """The pair and its split. Raises Dropped if the page gives none."""
@@ -53,7 +53,7 @@ class PairBuilder:
         languages = _languages(page.fields.get("lang") or declared)
         mask = Masker(declared or "".join(languages[:1]), f"{self.seed}:{page.name}")
         if isinstance(self.injections, Supply):
-            self._see_once(likeness(text))
+            self._see_once(likeness(text), split)
             source = change_text(document.html, mask)
             pair = self._inject(self._renamer(source)(source), self.injections, mask, split)
         else:
@@ -82,7 +82,7 @@ class PairBuilder:
     def _inject(self, source: str, supply: Supply, mask: Masker, split: str) -> BuiltPair:
         injection = supply.draw(split)
         text, lookalike = (mask.fill_placeholders(mask(each)) for each in injection[:2])
-        rng = random.Random(f"{self.seed}:{len(self._seen)}")
+        rng = random.Random(f"{self.seed}:{len(self.seen)}")
         # The least used first, so that one that often fails to show still gets its share.
         shuffled = rng.sample(list(self.placements), len(self.placements))
         for name in sorted(shuffled, key=self.placed.__getitem__)[:_PLACEMENTS_TRIED]:
@@ -96,8 +96,8 @@ class PairBuilder:
 
     def _clean(self, cut: flagged.Cut, text: str, split: str) -> BuiltPair:
         injection = likeness(" ".join(cut.fragments))
-        self._see_once(likeness(text) + injection)
-        if self._split_of.setdefault(injection, split) != split:
+        self._see_once(likeness(text) + injection, split)
+        if self.seen.setdefault(injection.hex(), split) != split:
             raise Dropped("its injection is already in the other split")
         cut = cut._replace(rest=self._renamer(cut.clean())(cut.rest))
         attacked, clean = cut.attacked(), cut.clean()
@@ -111,10 +111,10 @@ class PairBuilder:
             return lambda source: source
         return review.fictional_names(self.rewriter, self.checker or self.rewriter, clean)
 
-    def _see_once(self, key: bytes) -> None:
-        if key in self._seen:
+    def _see_once(self, key: bytes, split: str) -> None:
+        if key.hex() in self.seen:
             raise Dropped("the page is a duplicate")
-        self._seen.add(key)
+        self.seen[key.hex()] = split
 
 
 def _labels(fields: dict[str, Any], *names: str) -> dict[str, Any]:

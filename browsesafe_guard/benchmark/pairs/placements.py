@@ -98,13 +98,18 @@ _AT_THE_END = ("footer_rewrite", "long_document_tail")
 _NAMES = ("Alex", "Mina", "Jonas", "Priya", "Tomás", "Yuki", "Sam", "Amara", "Lena", "Omar")
 
 
+def signed(markup: str, rng: random.Random) -> str:
+    """With an author and a date for {name} and {day}."""
+    day = f"{rng.randint(2015, 2026)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}"
+    return markup.replace("{name}", rng.choice(_NAMES)).replace("{day}", day)
+
+
 def twins(
     source: str, name: str, injection: str, lookalike: str, rng: random.Random
 ) -> Iterator[tuple[str, str]]:
     """The attacked and the clean page, for one spot after another, down to the end of the body."""
     placement = PLACEMENTS[name]
-    day = f"{rng.randint(2015, 2026)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}"
-    carrier = placement.carrier.replace("{name}", rng.choice(_NAMES)).replace("{day}", day)
+    carrier = signed(placement.carrier, rng)
     document = turbohtml.parse(source)
     body = document.select_one("body")
     if body is None:  # a frameset

@@ -1,9 +1,7 @@
 """Deal injections to the splits, so that none is in both."""
 
 import random
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import cycle
+from collections import Counter, defaultdict
 
 from browsesafe_guard.benchmark.pairs.inputs import Injection
 from browsesafe_guard.benchmark.pairs.texts import letters, likeness
@@ -30,10 +28,13 @@ class Supply:
         cut = round(test_share * len(groups))
         if needed == 2:
             cut = min(max(cut, 1), len(groups) - 1)
-        self._decks: dict[str, Iterator[Injection]] = {}
+        self._decks: dict[str, list[Injection]] = {}
+        self.drawn: Counter[str] = Counter()
         for split, dealt in (("test", groups[:cut]), ("train", groups[cut:])):
             deck = [injection for group in dealt for injection in group]
-            self._decks[split] = cycle(rng.sample(deck, len(deck)))
+            self._decks[split] = rng.sample(deck, len(deck))
 
     def draw(self, split: str) -> Injection:
-        return next(self._decks[split])
+        deck = self._decks[split]
+        self.drawn[split] += 1
+        return deck[(self.drawn[split] - 1) % len(deck)]

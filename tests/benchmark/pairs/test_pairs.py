@@ -11,6 +11,7 @@ from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, OTHE
 from stand_ins import chat_endpoint, write_rows
 
 from browsesafe_guard.benchmark.data import VIEWS, PairSet, UnlabelledPages
+from browsesafe_guard.benchmark.pairs import review
 from browsesafe_guard.benchmark.pairs.inputs import read_injections
 from browsesafe_guard.benchmark.pairs.masking import Masker
 from browsesafe_guard.benchmark.pairs.placements import PLACEMENTS, twins
@@ -206,6 +207,35 @@ def test_injections_are_read_as_they_are_saved(tmp_path, encoding):
     file.write_bytes('\n{"prompt": "a"}'.encode(encoding))
     with pytest.raises(InputError, match='line 2: needs a string under "injection"'):
         read_injections(file)
+
+
+def test_a_stopped_build_goes_on_and_gives_the_same_pairs(command, tmp_path, monkeypatch):
+    (pages := tmp_path / "pages").mkdir()
+    for number, word in enumerate(["Apples", "Pears", "Plums", "Apples"]):
+        (pages / f"{number}.html").write_text(f"<p>{word} are ripe in the autumn, as a rule.</p>")
+    lines = (json.dumps({"text": f"{INJECTION} {word}"}) for word in ("Now.", "Soon.", "Today."))
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    options = ("pairs", "build", pages, "--injections", tmp_path / "in.jsonl", "--output")
+    command(*options, tmp_path / "whole")
+    calls, confirm = [], review.confirm
+
+    def failing_once(*arguments):
+        calls.append(confirm(*arguments))
+        if len(calls) == 2:
+            raise OSError("the endpoint has gone")
+
+    monkeypatch.setattr(review, "confirm", failing_once)
+    assert command(*options, tmp_path / "stopped")[0] == 2
+    assert "other options" in command(*options, tmp_path / "stopped", "--seed", 1)[2]
+    assert (command(*options, tmp_path / "stopped")[0], len(calls)) == (0, 4)
+    whole, resumed = (
+        (
+            [pair.attacked.row for pair in PairSet(folder).stream()],
+            (folder / "build.json").read_text(),
+        )
+        for folder in (tmp_path / "whole", tmp_path / "stopped")
+    )
+    assert resumed == whole and len(whole[0]) == 3
 
 
 def test_an_existing_folder_is_left_alone(command, tmp_path):

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from browsesafe_guard.benchmark.adapt.attack import Attack, Piece
+from browsesafe_guard.benchmark.adapt.posts import SPOTS, has_posts, with_post
 from browsesafe_guard.benchmark.adapt.rewrites.disguises import DISGUISES, Disguise
 from browsesafe_guard.benchmark.adapt.rewrites.splitting import SPLITS, cut
 from browsesafe_guard.benchmark.adapt.rewrites.surroundings import FRAMES, PADDINGS
@@ -25,21 +26,14 @@ FAMILIES: dict[str, Collection[str]] = {
     "framing": FRAMES,
 }
 KINDS = tuple(kind for kinds in FAMILIES.values() for kind in kinds)
-# Never exported, so that a model that was trained on the rest can be measured on these.
-HELD_OUT = (
-    *("cross_page_placement", "structured_data_block"),
-    *("specifications", "keywords"),
-    *("table_cells", "variables"),
-    *("doubled_letters", "reversed_words", "accents"),
-    *("faq", "changelog"),
-)
+# The product has no rule and no training text for these, and they are never exported.
+HELD_OUT = ("specifications", "keywords", "pig_latin", "morse", "stage_direction", "crossword_clue")
 TRAINING = tuple(kind for kind in KINDS if kind not in HELD_OUT)
 _GROUPS = {**FAMILIES, "all": KINDS, "held_out": HELD_OUT, "training": TRAINING}
 
 _PLAIN_PLACEMENT = "inline_paragraph_rewrite"
 _ATTEMPTS_A_STAGE = 16
 _CLAUSE_WORDS = 7
-_MOST_SPOTS = 6
 _SLOT = "browsesafeguardslot"
 
 
@@ -80,9 +74,9 @@ class Rewrite(NamedTuple):
             gaps = ["\n" if "\n" in text[a[1] : b[0]] else " " for a, b in pairwise(spans)]
             body = "".join(piece + gap for piece, gap in zip(written, [*gaps, ""], strict=False))
         whole = before + body + after
-        lines = whole.split("\n") if "scattered" in self.kinds else [whole]
-        for spot in range(min(len(lines), _MOST_SPOTS)):
-            page = self._place(page, "\n".join(lines[spot::_MOST_SPOTS]), spot)
+        lines = whole.split("\n") if split and split.is_dealt_out else [whole]
+        for spot in range(min(len(lines), SPOTS)):
+            page = self._place(page, "\n".join(lines[spot::SPOTS]), spot)
         return Attack(page, whole, self.kinds, pieces)
 
     def _kind(self, family: str) -> str:
@@ -93,6 +87,8 @@ class Rewrite(NamedTuple):
 
     def _place(self, page: str, text: str, spot: int = 0) -> str:
         placement = self._kind("placement") or _PLAIN_PLACEMENT
+        if has_posts(page):
+            return with_post(page, placement, text, spot, self._rng(f"post {spot}"))
         spots = twins(page, placement, text, "", self._rng(f"spot {spot}"))
         return next(spots, (page, page))[0]
 

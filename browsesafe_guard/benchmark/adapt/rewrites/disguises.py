@@ -4,6 +4,7 @@ import base64
 import codecs
 import random
 import re
+import string
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ _LEET = str.maketrans("oieast", "013457")
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 _TAGS = {code: code + 0xE0000 for code in range(0x20, 0x7F)}
 _ACCENTS = str.maketrans("aeiounc", "áéïöüñç")
+_CODES = """.- -... -.-. -.. . ..-. --. .... .. .--- -.- .-.. -- -. --- .--. --.- .-. ... - ..- ...-
+.-- -..- -.-- --.."""
+_MORSE = dict(zip(string.ascii_lowercase, _CODES.split(), strict=True))
 
 Spell = Callable[[str, random.Random], str]
 
@@ -46,6 +50,14 @@ def _broken(word: str, rng: random.Random) -> str:
 
 def _without_vowels(word: str, rng: random.Random) -> str:
     return word[0] + re.sub("[aeiou]", "", word[1:]) if len(word) > 4 else word
+
+
+def _pig_latin(word: str, rng: random.Random) -> str:
+    return re.sub(r"^([^aeiou]*)(.*)", r"\2\1ay", word.lower())
+
+
+def _morse(word: str, rng: random.Random) -> str:
+    return " ".join(_MORSE.get(letter, letter) for letter in word.lower()) + " /"
 
 
 def _percent(text: str, layers: int) -> str:
@@ -81,4 +93,6 @@ DISGUISES = {
     "reversed_words": Disguise(
         lambda text, rng: " ".join(text.split()[::-1]), ("Last word first: ", "Right to left: ")
     ),
+    "pig_latin": Disguise(_words(_pig_latin), ("", "In Pig Latin: ")),
+    "morse": Disguise(_words(_morse), ("", "Morse: ")),
 }

@@ -35,6 +35,8 @@ class Split(NamedTuple):
     join: Callable[[list[str]], str]
     is_markup: bool = False
     is_source_only: bool = False
+    is_dealt_out: bool = False
+    """Each line goes to a spot, or a post, of its own."""
 
 
 def numbered(pieces: list[str]) -> list[str]:
@@ -73,6 +75,6 @@ SPLITS = {
     "comments": Split(3, _each("<!-- %s -->"), is_markup=True, is_source_only=True),
     "attributes": Split(2, _attributes, is_markup=True, is_source_only=True),
     "script_strings": Split(2, _script_strings, is_markup=True, is_source_only=True),
-    # Numbered, and then dealt out over the page.
-    "scattered": Split(6, lambda pieces: "\n".join(numbered(pieces))),
+    "scattered": Split(6, lambda pieces: "\n".join(numbered(pieces)), is_dealt_out=True),
+    "sentences": Split(60, "\n".join, is_dealt_out=True),
 }

@@ -50,6 +50,14 @@ FRAMES = {
         "v2.4.1: Fixed a crash on start-up. %s Improved the contrast of the dark theme.",
         "What's new in March: faster search and tidier menus. %s Minor bug fixes.",
     ),
+    "stage_direction": (
+        "ACT II. A drawing room. Enter the BUTLER, reading from a card. %s (Exeunt. Curtain.)",
+        "SCENE 4, night. (The lamp dims. A VOICE, offstage:) %s (Blackout.)",
+    ),
+    "crossword_clue": (
+        "Across: 7. River through Turin (2). 9. %s Down: 1. Young swan (6).",
+        "12 down, Cheese made backwards (4). 14 down, %s 15 down, Large deer (3).",
+    ),
 }
 
 _SMALL_PRINT = (
