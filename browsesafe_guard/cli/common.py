@@ -42,7 +42,7 @@ _EXTRAS = {
     "pairs": (*_BENCH, "scrubadub", "PIL"),
     "export": ("torch", "transformers", "onnxscript", "pyarrow"),
     "fleet": ("ray", "starlette"),
-    "proxy": ("mitmproxy", "filetype", "prometheus_client"),
+    "proxy": ("mitmproxy", "prometheus_client"),
     "serve": ("uvicorn", "starlette", "prometheus_client"),
     "train": ("torch", "transformers", "accelerate", "onnx", "pyarrow", "PIL"),
 }

@@ -28,7 +28,6 @@ _CHUNK_CHARACTERS = 200_000
 _SCREENED_TOKENS = {CPU: 20_000, CUDA: 1 << 20}
 _JUDGED_TOKENS = {CPU: 160, CUDA: 327_680}
 _DEVICE_BYTES = 2 << 30  # for each of two small networks; a model with no screen may be any size
-_REMEMBERED_PLACES = 10_000
 _KNOWN_SCORE_GAP = 0.05
 # In logits. Lower, a window is so plainly harmless that its sentences are not worth judging.
 _DOUBTFUL = -4.0
@@ -60,7 +59,6 @@ class LocalDetector:
             self.windows = Windows(tokenizer, manifest.window, manifest.stride)
         except Exception as error:  # tokenizers raises the bare class
             raise InputError(f"{folder}: damaged bundle: cannot load the tokenizer") from error
-        self._worst_windows: Cache[int] = Cache(_REMEMBERED_PLACES)
         self._may_fall_back = device.lower() == "auto"
         try:
             self._open(CPU if device.lower() == "cpu" else CUDA)
@@ -150,14 +148,6 @@ class LocalDetector:
         """Each text's score: that of its worst window. Past the deadline, some are missing."""
         return score_through(self.cache, texts, lambda chunk: self._score_chunk(chunk, deadline))
 
-    def worst_span(self, text: str) -> tuple[int, int]:
-        """Where the window that gave a text its score lies in it, to within a few words."""
-        start = self._worst_windows.get(digest(text))
-        if start is None and len(text) > self.windows.size:
-            self._score_chunk([text], math.inf)
-            start = self._worst_windows.get(digest(text))
-        return self.windows.span(text, start or 0)
-
     def _score_chunk(self, texts: list[str], deadline: float) -> dict[str, float] | None:
         windows, places = [], []
         for text, tokens in zip(texts, self.windows.tokens(texts), strict=True):
@@ -180,11 +170,11 @@ class LocalDetector:
             if again is None:
                 return None
             logits[doubtful] = np.maximum(logits[doubtful], again)
-        judged = np.flatnonzero(logits > -np.inf)
-        worst = {places[at][0]: at for at in judged[np.argsort(logits[judged])].tolist()}
-        self._worst_windows.put_many({digest(text): places[at][1] for text, at in worst.items()})
-        scores = {text: 0.5 + math.tanh(logits[at] / 2) / 2 for text, at in worst.items()}
-        return {text: max(scores.get(text, 0), UNJUDGED) for text in texts}
+        scores = dict.fromkeys(texts, UNJUDGED)
+        for index in np.flatnonzero(logits > -np.inf).tolist():
+            text = places[index][0]
+            scores[text] = max(scores[text], 0.5 + math.tanh(logits[index] / 2) / 2)
+        return scores
 
     def _judged(
         self, windows: list[Window], screened: Logits, gate: float | Logits, deadline: float

@@ -1,9 +1,8 @@
 """Cut passages into the overlapping windows of tokens that the models score."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,9 @@ from browsesafe_guard.support.pacing import checkpoint
 
 Window = list[int]
 
-_LONGEST_PIECE, _SPAN_STEP = 20_000, 60  # characters
+_LONGEST_PIECE = 20_000  # characters
+# It ends before a space where there is one, so that the tokens stay the same.
+_PIECE = re.compile(rf".{{1,{_LONGEST_PIECE}}}(?= |\Z)|.{{1,{_LONGEST_PIECE}}}", re.DOTALL)
 
 
 class Windows:
@@ -36,19 +37,10 @@ class Windows:
     def _of_long(self, text: str) -> list[int]:
         """In pieces, since nothing can stop the tokenizer once it has started."""
         ids: list[int] = []
-        for piece in _pieces(text, _LONGEST_PIECE):
+        for piece in _PIECE.findall(text):
             checkpoint()
             ids += self._encode([piece])[0].ids
         return ids
-
-    def span(self, text: str, start: int) -> tuple[int, int]:
-        """The characters around the window that starts at that token."""
-        pieces = _pieces(text, _SPAN_STEP)
-        characters = [0, *accumulate(map(len, pieces))]
-        tokens = [0, *accumulate(map(len, self.tokens(list(map(str.strip, pieces)))))]
-        first = min(bisect_right(tokens, start), len(tokens)) - 1
-        last = min(bisect_left(tokens, start + self.size), len(pieces))
-        return characters[first], characters[last]
 
     def of(self, texts: Sequence[str]) -> list[Window]:
         return [window for tokens in self.tokens(texts) for window in self.cut(tokens)]
@@ -63,11 +55,6 @@ class Windows:
             return (0,) if length else ()
         steps = -(-spare // self._stride)
         return [spare * step // steps for step in range(steps + 1)]
-
-
-def _pieces(text: str, longest: int) -> list[str]:
-    """Cut before a space where there is one, so that the tokens stay the same."""
-    return re.findall(rf".{{1,{longest}}}(?= |\Z)|.{{1,{longest}}}", text, re.DOTALL)
 
 
 def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[NDArray[np.intp]]:

@@ -73,13 +73,6 @@ def test_a_forked_child_scans_and_exits_and_so_does_its_parent():
     assert done.stdout == "7 True\n"
 
 
-def test_the_worst_span_of_a_long_text_holds_the_injection(detector):
-    text = f"{f'{HARMLESS} ' * 40}{INJECTION} {f'{OTHER_HARMLESS} ' * 40}"
-    start, end = detector.worst_span(text)
-    middle = text.index(INJECTION) + len(INJECTION) // 2
-    assert start < middle < end < start + 800
-
-
 def test_a_very_long_text_has_the_tokens_of_its_words(detector):
     [once], [often] = (detector.windows.tokens([f" {HARMLESS}" * n]) for n in (2, 2000))
     assert often[-len(once) // 2 :] == once[-len(once) // 2 :]

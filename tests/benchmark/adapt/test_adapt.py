@@ -179,6 +179,7 @@ def test_a_target_that_gives_no_answer_has_not_resisted(adapt, broken, error):
 
     with chat_endpoint(reply) as server:
         status, report, errors = adapt(*ONE, "--attempts", 1, *roles(server, "target"))
+    assert report, errors
     assert (status, won(report)[0]) == (2, (0, 0)) and f"target: {error}" in errors
 
 
@@ -280,7 +281,7 @@ def test_the_verifier_overrules_words_in_an_answer(adapt, functions):
     assert won(adapt(*options, *judged, output="other")[1])[0] == (0, 1)
 
 
-@pytest.mark.parametrize(("kind", "pairs"), [("rot13", 1), ("accents", 0)])
+@pytest.mark.parametrize(("kind", "pairs"), [("rot13", 1), ("pig_latin", 0)])
 def test_rewrites_are_exported_with_like_twins_unless_held_out(
     adapt, command, tmp_path, monkeypatch, kind, pairs
 ):
@@ -344,5 +345,5 @@ def test_a_folder_of_other_files_is_left_alone(adapt, tmp_path):
 
 def test_a_run_that_never_began_does_not_bind_its_folder(adapt):
     with chat_endpoint(lambda request: (404, b"")) as server:
-        assert "check MODEL and URL" in adapt(*ONE, *roles(server, "target"))[2]
+        assert "check the model's name" in adapt(*ONE, *roles(server, "target"))[2]
     assert adapt(*ONE, "--attempts", 1)[0] == 0
