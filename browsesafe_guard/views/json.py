@@ -31,7 +31,11 @@ def json_problem(source: str) -> str | None:
     except json.JSONDecodeError as error:
         return f"not valid JSON (line {error.lineno}, column {error.colno})"
     except RecursionError:  # depth costs the reader nothing, as long as all words are in strings
-        return None if _TOKENS.fullmatch(source) else "not valid JSON"
+        if not _TOKENS.fullmatch(source):
+            return "not valid JSON"
+        signs = _STRING.sub("", source)
+        if (signs.count("["), signs.count("{")) != (signs.count("]"), signs.count("}")):
+            return "not valid JSON (what is nested in it is never closed)"
     return None
 
 
