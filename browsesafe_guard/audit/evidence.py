@@ -157,7 +157,7 @@ def _excerpt(finding: Finding, scored: Mapping[str, Span] | None) -> Excerpt:
         finding.carrier,
         loose_fingerprint=finding.loose_fingerprint,
         record=finding.record,
-        view=finding.view,
+        view=finding.view,  # type: ignore[arg-type]
         opinion=finding.opinion,
         action=finding.action,
     )

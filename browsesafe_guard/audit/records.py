@@ -27,7 +27,7 @@ class Excerpt(msgspec.Struct, omit_defaults=True, gc=False):
     """Absent in the records of release 0.1.0, whose `fingerprint` is of this kind."""
     record: RecordPlace | None = None
     part: str | None = None
-    view: str | None = None
+    view: View | None = None
     opinion: float | None = None
     action: Action | None = None
 

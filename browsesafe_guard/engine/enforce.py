@@ -1,14 +1,12 @@
 """Carry a decision out. A removal that cannot be made safely gives way to a block."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from browsesafe_guard.documents.document import Document
 from browsesafe_guard.engine.readings import Found, Readings
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.engine.scoring import DocumentScores, why_unread
-from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.policy.decide import Decision, Facts, Ruling
 from browsesafe_guard.verdict import Action
 
@@ -68,8 +66,10 @@ def _is_refused(scan: Scan, readings: Readings, kind: str) -> bool:
 
 def _warned(scan: Scan, document: Document) -> str | bytes | None:
     if document.can_warn and scan.channel.carries == "warning":
-        with suppress(Unreadable):
+        try:
             return document.warned()
+        except Exception as error:  # it can still go beside the content
+            why_unread(error)
     return None
 
 

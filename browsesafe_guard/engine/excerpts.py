@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from browsesafe_guard.detector.protocol import Detector
-from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.views.passage import Passage, Span
 
 CONTEXT = 300
@@ -26,17 +25,18 @@ class Context(NamedTuple):
 
 
 class Neighbourhoods:
-    """Finds a passage, or a group of them, among the blocks of its document."""
+    """Finds some passages, or groups of them, among the blocks of their document."""
 
-    def __init__(self, blocks: Sequence[Passage]) -> None:
+    def __init__(self, blocks: Sequence[Passage], passages: Iterable[Passage]) -> None:
         self._blocks = blocks
-        self._at: dict[Span, list[int]] = {}
+        self._at: dict[Span, list[int]] = {span: [] for p in passages for span in p.spans}
         for index, block in enumerate(blocks):
-            self._at.setdefault(block.spans[0], []).append(index)
+            if block.spans[0] in self._at:
+                self._at[block.spans[0]].append(index)
 
     def around(self, passage: Passage) -> Context:
         blocks = self._blocks
-        near = (index for span in set(passage.spans) for index in self._at.get(span, ()))
+        near = (index for span in set(passage.spans) for index in self._at[span])
         own = sorted(index for index in near if blocks[index].text in passage.text)
         if not own or passage.carrier not in (*_PROSE, "comment"):
             return Context((), passage, ())
@@ -60,7 +60,7 @@ class Neighbourhoods:
 def scored_words(text: str, detector: Detector, deadline: float) -> Span | None:
     """The piece of a long text that scores highest, if there is time to find it."""
     span = None
-    with suppress(Unreadable):
+    with suppress(Exception):  # the verdict must not depend on this
         for size in _PIECES:
             pieces = {text[slice(*s)]: s for s in _pieces(span or (0, len(text)), size)}
             if len(pieces) > 1:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from browsesafe_guard.engine.excerpts import CONTEXT, Context, scored_words
-from browsesafe_guard.engine.readings import Found, Readings
+from browsesafe_guard.engine.readings import Found, Readings, worst_first
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.policy.decide import IS_ATTACK, Facts, is_confirmed
 from browsesafe_guard.policy.outbound.rules import MASK, OutboundRules
 from browsesafe_guard.verdict import Opinion
 
-MOST_EXCERPTS = 6
+_MOST_EXCERPTS = 6
 # In characters.
 _LONGEST_CALL = 5000
 _LONGEST_PASSAGE = 2000
@@ -76,7 +76,8 @@ def consult(scan: Scan, readings: Readings, outbound: OutboundRules) -> Opinion 
         judged[id(found)] = found.changed(opinion=score) if counts else found
     doubtful = (judged[id(found)] for found in readings.doubtful if id(found) in judged)
     confirmed = [found for found in doubtful if is_confirmed(found.finding)]
-    readings.flagged = [judged.get(id(found), found) for found in readings.flagged] + confirmed
+    flagged = (judged.get(id(found), found) for found in readings.flagged)
+    readings.flagged = sorted([*flagged, *confirmed], key=worst_first)
     readings.doubtful = [found for found in readings.doubtful if id(found) not in judged]
     return Opinion(
         model=scan.second_opinion.name,
@@ -96,7 +97,7 @@ def _questions(scan: Scan, readings: Readings, outbound: OutboundRules) -> list[
     questions: list[_Question] = []
     excerpts: set[str] = set()
     for found in _in_doubt(scan, readings):
-        if len(excerpts) == MOST_EXCERPTS or time.monotonic() > scan.deadline:
+        if len(excerpts) == _MOST_EXCERPTS or time.monotonic() > scan.deadline:
             break
         question = _question(scan, found, outbound)
         if question and sum(map(len, excerpts | {question.excerpt})) <= _LONGEST_CALL:
@@ -111,16 +112,14 @@ def _in_doubt(scan: Scan, readings: Readings) -> Iterator[Found]:
     unread = {gap.kind for gap in readings.gaps if not (gap.document and gap.document.place)}
     if decider.decide(Facts(standing, unread)).action == "block":
         return  # no answer could change that
-    flagged = {id(found.document): set[object]() for found in readings.doubtful}
-    for found in readings.flagged:
-        flagged.get(id(found.document), set()).update(found.passage.spans)
-    # A group that holds a flagged passage owes its score to that one.
-    apart = (
-        found
-        for found in readings.doubtful
-        if not found.passage.joined or flagged[id(found.document)].isdisjoint(found.passage.spans)
-    )
-    for found in [*readings.flagged, *apart]:
+    flagged = {(id(f.document), span) for f in readings.flagged for span in f.passage.spans}
+
+    def is_apart(found: Found) -> bool:
+        """A group that holds a flagged passage owes its score to that one."""
+        group = found.context.passage if found.context else found.passage
+        return not group.joined or flagged.isdisjoint((id(found.document), s) for s in group.spans)
+
+    for found in [*readings.flagged, *filter(is_apart, readings.doubtful)]:
         band = scan.thresholds.bands[found.document.view]
         is_doubtful = found.context and band.holds(found.finding.score)
         if is_doubtful and not decider.exception_for(found.finding):

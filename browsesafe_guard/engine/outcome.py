@@ -13,6 +13,7 @@ from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.policy.decide import Decision, Facts, Ruling, is_confirmed
 from browsesafe_guard.policy.outbound.names import named_only_in
 from browsesafe_guard.verdict import STRICTNESS, Finding, Opinion, Verdict
+from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.passage import Span
 
 _ILLEGIBLE = "the image has text that could not be read"
@@ -48,7 +49,11 @@ def verdict_of(
         is_confirmed(f) or f.score >= scan.thresholds.calibration(f.view or decider.view).injected
         for f in findings
     )
-    warns = enforced.warns_beside and action != "allow"
+    warning = None
+    if action == "redact" and decider.view == SCREENSHOT:
+        warning = notices.painted_out(reference)
+    elif action != "allow" and enforced.warns_beside:
+        warning = notices.warning_beside(rule, reference)
     return Verdict(
         action=action,
         would=enforced.action,
@@ -59,7 +64,7 @@ def verdict_of(
         unscanned=unscanned,
         rule=rule,
         id=reference,
-        warning=notices.warning_beside(rule, reference) if warns else None,
+        warning=warning,
         second_opinion=opinion,
     )
 
@@ -93,7 +98,7 @@ def evidence_of(
         ),
         can_warn=first.can_warn and scan.channel.carries == "warning",
         removed=enforced.removed,
-        has_mark=verdict.action != "allow" and enforced.edited is not None,
+        has_mark=verdict.action != "allow" and bool(enforced.edited) and first.view != SCREENSHOT,
         destinations=_destinations(scan, readings) if verdict.would != "allow" else frozenset(),
         seconds=scan.seconds,
     )

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -69,12 +68,13 @@ class Readings:
         located = _located(document, [*flagged, *scores.doubtful], view)
         found = list(_in_time(located, unscanned))
         # A second reading of the same bytes mostly finds the same passages.
-        known = {f.finding.fingerprint for f in self.flagged + self.doubtful if document.is_excerpt}
-        for index, each in enumerate(found):
-            if each.finding.fingerprint not in known:
-                (self.flagged if index < len(flagged) else self.doubtful).append(each)
+        is_repeat = document.is_excerpt and bool(found)
+        self.flagged += _new(found[: len(flagged)], self.flagged if is_repeat else [])
+        self.doubtful += _new(
+            found[len(flagged) :], self.flagged + self.doubtful if is_repeat else []
+        )
         if len(self.doubtful) > MOST_DOUBTFUL:
-            self.doubtful.sort(key=_worst_first)
+            self.doubtful.sort(key=worst_first)
             for each in self.doubtful[MOST_DOUBTFUL:]:
                 self._note(each.finding.view, each.finding.carrier, each.finding.score)
             del self.doubtful[MOST_DOUBTFUL:]
@@ -110,8 +110,8 @@ def read(scan: Scan, data: str | bytes) -> Readings:
                 places.setdefault(document.place, len(places) + 1)
     except Exception as error:  # whatever broke, the rest was not read
         readings.gaps.append(Gap(*Unread(why_unread(error)), None))
-    readings.flagged = sorted(_in_parts(readings.flagged, places), key=_worst_first)
-    readings.doubtful = sorted(_in_parts(readings.doubtful, places), key=_worst_first)
+    readings.flagged = sorted(_in_parts(readings.flagged, places), key=worst_first)
+    readings.doubtful = sorted(_in_parts(readings.doubtful, places), key=worst_first)
     if readings.gaps and not readings.score:
         readings.score = None  # there was no text to score
     return readings
@@ -127,7 +127,12 @@ def _loaded(scan: Scan, documents: Iterator[Document]) -> Iterator[Document]:
         yield document
 
 
-def _worst_first(found: Found) -> float:
+def _new(found: list[Found], earlier: list[Found]) -> list[Found]:
+    known = {each.finding.fingerprint for each in earlier}
+    return [each for each in found if each.finding.fingerprint not in known]
+
+
+def worst_first(found: Found) -> float:
     return -found.finding.score
 
 
@@ -147,8 +152,10 @@ def _located(document: Document, scored: Sequence[Scored], view: str | None) -> 
     passages = [each.passage for each in scored]
     passages += [block for c in contexts for block in (*c.before, *c.after)]
     if passages and view is None and isinstance(document, TextDocument):
-        with suppress(Unreadable):  # past the deadline, all of it counts as the page's own voice
+        try:
             passages = document.with_records(passages)
+        except Exception as error:  # the findings must not be lost: they count as the page's own
+            why_unread(error)
     neighbours = iter(passages[len(scored) :])
     for passage, (_, score, _, context) in zip(passages, scored, strict=False):
         if context:

@@ -130,7 +130,7 @@ def opened(
 
 
 def _watches_marks(pipeline: Pipeline, client: Client, outgoing: Outgoing) -> bool:
-    if not client.marked.could_get(outgoing) or pipeline.rules.exempts(outgoing.url):
+    if not client.marked.could_get(outgoing):
         return False
     return _settings(pipeline, client, outgoing).on_mark == "block"
 

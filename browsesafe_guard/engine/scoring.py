@@ -22,6 +22,7 @@ from browsesafe_guard.views.neighbours import with_neighbours
 from browsesafe_guard.views.passage import Passage, Span
 
 MOST_DOUBTFUL = 8
+_MOST_WITH_CONTEXT = 32
 _CACHED_PAGES = 1024
 _LARGEST_CACHED_TEXT = 30_000  # characters
 _EXCEPTION_ROUNDS = 4
@@ -231,10 +232,11 @@ def _is_only_a_notice(blocks: list[Passage]) -> bool:
 
 
 def _with_context(scores: DocumentScores, blocks: Sequence[Passage]) -> DocumentScores:
-    neighbourhoods = Neighbourhoods(blocks)
+    worst = (*scores.flagged[:_MOST_WITH_CONTEXT], *scores.doubtful)
+    neighbourhoods = Neighbourhoods(blocks, (scored.group or scored.passage for scored in worst))
 
     def placed(some: tuple[Scored, ...]) -> tuple[Scored, ...]:
-        first, rest = some[: 4 * MOST_DOUBTFUL], some[4 * MOST_DOUBTFUL :]
+        first, rest = some[:_MOST_WITH_CONTEXT], some[_MOST_WITH_CONTEXT:]
         around = (s._replace(context=neighbourhoods.around(s.group or s.passage)) for s in first)
         return *around, *rest
 
