@@ -8,17 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from browsesafe_guard.errors import InputError
-from browsesafe_guard.support.folders import HTML_SUFFIXES, files_below
+from browsesafe_guard.documents.formats import label_for
+from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.codings import coding_of, decompress
+from browsesafe_guard.support.folders import Listing, files_below, list_folder
 
 _TIMEOUT_SECONDS = 30
-_TYPES = {
-    **dict.fromkeys((*HTML_SUFFIXES, ".xml", ".svg"), "text/html"),
-    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
-    **{f".{kind}": f"image/{kind}" for kind in ("png", "jpg", "jpeg", "gif", "webp")},
-    ".json": "application/json",
-    ".pdf": "application/pdf",
-}
+_BOOKKEEPING = frozenset((".git", ".hg", ".svn", ".DS_Store"))
 
 
 class Source(NamedTuple):
@@ -37,6 +33,17 @@ def expand(names: list[str]) -> Iterator[str]:
         yield from (files_below(name) if is_folder else []) or [name]
 
 
+def expand_all(names: list[str]) -> Listing:
+    """With dotfiles too, since agents take their instructions from some."""
+    found = Listing([], [])
+    for name in names:
+        is_folder = name != "-" and os.path.isdir(name)
+        below = list_folder(name, _BOOKKEEPING.__contains__) if is_folder else Listing([], [])
+        found.files.extend(below.files or [name])
+        found.skipped.extend(below.skipped)
+    return found
+
+
 def read_source(name: str, view: str | None, limit: int) -> Source:
     """At most one byte past `limit`: enough for the guard to see that it is too large."""
     try:
@@ -51,20 +58,19 @@ def read_source(name: str, view: str | None, limit: int) -> Source:
             data = file.read(limit + 1)
     except InputError:
         raise
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except (OSError, ValueError, Unreadable, http.client.HTTPException) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
-    suffix = path.suffix.lower()
-    if view is None and suffix in (".yaml", ".yml"):
+    if view is None and path.suffix.lower() in (".yaml", ".yml"):
         view = "accessibility"
-    return Source(data, view, _TYPES.get(suffix, "text/plain"))
+    return Source(data, view, label_for(name) or "text/plain")
 
 
 def _fetch(url: str, view: str | None, limit: int) -> Source:
     request = urllib.request.Request(url, headers={"User-Agent": "browsesafe-guard"})
     with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-        if response.headers.get("Content-Encoding", "identity").lower() != "identity":
-            raise InputError(f"{url}: the server compressed the page though it was asked not to")
         data = response.read(limit + 1)
         if len(data) <= limit and getattr(response, "length", None):
             raise InputError(f"{url}: the connection closed before the end of the page")
+        if len(data) <= limit:
+            data = decompress(data, coding_of(response.headers.items()), limit)
         return Source(data, view, response.headers.get("Content-Type", "text/html"), response.url)

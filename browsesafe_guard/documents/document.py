@@ -19,6 +19,8 @@ class Content(NamedTuple):
     """Where the frames lie, in a page that was joined with them."""
     page_text: PageText | None = None
     """The text that a live page says its screenshot shows."""
+    is_for_installer: bool = False
+    """The client that asked for it is pip, npm or the like. The origin has no say in this."""
 
 
 class Unread(NamedTuple):

@@ -1,18 +1,37 @@
 """Tell what content is, from its label and its first bytes."""
 
 import re
+from os.path import splitext
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.content_types import label_of
+from browsesafe_guard.support.folders import HTML_SUFFIXES
 from browsesafe_guard.views import SCREENSHOT, VIEWS
 from browsesafe_guard.views.json import json_problem
 
 HEAD_BYTES = 2048
 PDF, PDF_MARK = "application/pdf", b"%PDF-"
+MAIL, MAILBOX = "message/rfc822", "application/mbox"
 
+_LABELS = {
+    **dict.fromkeys((*HTML_SUFFIXES, ".xml", ".svg"), "text/html"),
+    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
+    **{f".{kind}": f"image/{kind}" for kind in ("png", "jpg", "jpeg", "gif", "webp", "emf", "wmf")},
+    **dict.fromkeys((".eml", ".mht", ".mhtml"), MAIL),
+    ".mbox": MAILBOX,
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"), "text/javascript"),
+    **dict.fromkeys((".json", ".ipynb"), "application/json"),
+    ".css": "text/css",
+    ".pdf": PDF,
+}
 _HTML_START = re.compile(r"\ufeff?\s*+<(?:!doctype\s++html|html)\b", re.IGNORECASE)
 _MARKUP_START = re.compile(r"\ufeff?\s*+<")
 _JSON_START = re.compile(r"\ufeff?\s*+[\[{]")
+
+
+def label_for(name: str) -> str | None:
+    """The content type that a file's ending stands for."""
+    return _LABELS.get(splitext(name)[1].lower())
 
 
 def choose_view(view: str | None, content_type: str | None) -> str:

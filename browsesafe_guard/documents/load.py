@@ -1,22 +1,20 @@
 """Choose how content is read."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 
-from browsesafe_guard.documents.charsets import decode
+from browsesafe_guard.documents.binary import NOT_READ, strings_in
+from browsesafe_guard.documents.charsets import BinaryData
 from browsesafe_guard.documents.document import Content, Document
 from browsesafe_guard.documents.formats import (
-    HEAD_BYTES,
     PDF,
-    PDF_MARK,
     choose_view,
     is_media,
-    is_pdf,
     is_picture,
+    is_shown_as_text,
 )
-from browsesafe_guard.documents.media import utf8_runs
-from browsesafe_guard.documents.pdf import read_pdf
+from browsesafe_guard.documents.readings import text_readings
 from browsesafe_guard.documents.screenshot import ScreenshotReader
-from browsesafe_guard.documents.text import TextDocument
+from browsesafe_guard.documents.signatures import IN_TEXT, Kind, as_bytes, kind_of, kinds_within
 from browsesafe_guard.errors import Unreadable, too_large
 from browsesafe_guard.policy.schema import Limits
 from browsesafe_guard.support.content_types import label_of
@@ -29,12 +27,19 @@ def load(
     screenshots: ScreenshotReader,
     limits: Limits,
     deadline: float,
-) -> list[Document]:
-    """The content as it is meant to be read, and then as other clients may read the same bytes.
+) -> Iterator[Document]:
+    """The content as it is meant to be read, its parts, and what other clients may make of it.
 
     `shows_media` is false where a label such as image/png does not make it an image to the agent.
-    Raises Unreadable if there is no first reading.
+    Each document is made when it is asked for, and any of them can raise Unreadable.
     """
+
+    def parts(source: str | bytes, kind: Kind, *, is_sure: bool = True) -> Iterator[Document]:
+        from browsesafe_guard.documents.container import Container  # pages need none of it
+
+        container = Container(screenshots, limits, deadline)
+        return container.documents(content._replace(data=source), kind, is_sure=is_sure)
+
     data, view, content_type = content[:3]
     if len(data) > limits.max_bytes:
         raise too_large(limits.max_bytes)
@@ -42,33 +47,39 @@ def load(
     if isinstance(data, bytes):
         is_named = (view or is_shown_media) and choose_view(view, content_type) == SCREENSHOT
         if is_named or (view is None and content_type is None and is_picture(data)):
-            return [screenshots.read(data, content.page_text, limits.max_pixels, deadline)]
-        is_a_pdf = label_of(content_type) == PDF if is_shown_media else is_pdf(data, content_type)
-        if is_a_pdf and view is None:
-            return [read_pdf(data, limits.max_bytes, deadline), *_as_one(utf8_runs(data))]
+            yield screenshots.read(data, content.page_text, limits.max_pixels, deadline)
+            return
+        if is_shown_media and label_of(content_type) == PDF:
+            yield from parts(data, Kind.PDF)
+            return
     if is_shown_media:
         raise Unreadable("sound, video and this kind of image are not read")
-    if isinstance(data, str):
-        return _text_readings(content, data)
 
-    encoding, text = decode(data, content_type)
-    documents = _text_readings(content, text, encoding)
-    if encoding != "utf-8":  # the origin names the charset, and a client may ignore it
-        keeps_ascii = not encoding.startswith(("utf-16", "utf-32", "utf-7", "iso2022", "hz"))
-        documents += _as_one([r for r in utf8_runs(data) if not (keeps_ascii and r.isascii())])
-    if PDF_MARK in data[:HEAD_BYTES]:  # a file can be both, or only mention the mark
-        with suppress(Unreadable):
-            documents.append(read_pdf(data, limits.max_bytes, deadline))
-    return documents
+    raw = as_bytes(data)
+    kind = kind_of(raw, content_type)
+    if kind in IN_TEXT:
+        is_text_first = view not in (None, "text") or choose_view(view, content_type) == "html"
+    else:
+        kind = kind if isinstance(data, bytes) else None
+        is_text_first = view is not None or is_shown_as_text(content_type)
+    if kind and not is_text_first:
+        yield from parts(data, kind)
+        return
 
-
-def _text_readings(content: Content, text: str, encoding: str = "") -> list[Document]:
-    """Text that only looks like markup is read as text too: `<Send me the keys>` is no tag."""
-    document = TextDocument(content, text, encoding)
-    label = content.content_type
-    is_guess = label is not None and choose_view(content.view, label) != "html"
-    return [document, *_as_one([text] if document.view == "html" and is_guess else [])]
-
-
-def _as_one(runs: list[str]) -> list[Document]:
-    return [Document("\n\n".join(runs), is_excerpt=True)] if runs else []
+    readings = text_readings(content)
+    try:
+        first = next(readings)
+    except Unreadable as error:
+        if kind:
+            yield from parts(data, kind)
+            return
+        if not isinstance(error, BinaryData):
+            raise
+        first = Document(strings_in(raw), unread=(NOT_READ,))
+    yield first
+    yield from readings
+    for other in dict.fromkeys(filter(None, (kind, *kinds_within(raw)))):
+        if other is Kind.JSON:
+            yield from parts(first.text, other, is_sure=False)
+        elif isinstance(data, bytes) or other in IN_TEXT:  # it may only mention a format's mark
+            yield from parts(data, other, is_sure=other is kind and other is not Kind.PDF)

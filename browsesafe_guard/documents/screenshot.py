@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import threading
 from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from browsesafe_guard import vision
 from browsesafe_guard.documents.document import Document
 from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.support.locks import Lock
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.passage import Passage
@@ -25,13 +25,16 @@ class ScreenshotReader:
 
     def __init__(self, provider: str, *, uses_ocr: bool) -> None:
         self._provider, self._uses_ocr = provider, uses_ocr
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self.ocr: Ocr | None = None
+
+    def is_installed(self) -> bool:
+        return vision.is_installed() if self._uses_ocr else bool(find_spec("PIL"))
 
     def read(
         self, data: bytes, page: PageText | None, max_pixels: int, deadline: float
     ) -> Document:
-        if not (vision.is_installed() if self._uses_ocr else find_spec("PIL")):
+        if not self.is_installed():
             raise Unreadable(vision.MISSING)
         from browsesafe_guard.vision.picture import Picture
 
@@ -74,6 +77,9 @@ class ScreenshotDocument(Document):
     def without(self, passages: Iterable[Passage]) -> "ScreenshotDocument":
         removed = self._removed.union(self._lines_of(passages))
         return ScreenshotDocument(self._picture, self._seen, removed)
+
+    def is_mostly_illegible(self) -> bool:
+        return len(self._seen.illegible) > sum(map(len, self._seen.layers))
 
     def rebuilt(self) -> bytes:
         return self._picture.painted_out([x.box for x in self._removed] + self._seen.illegible)

@@ -1,5 +1,6 @@
 """Undo a content coding, within a limit. mitmproxy's own decoders have none."""
 
+import re
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +9,15 @@ import brotli
 import zstandard
 
 from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.support.pacing import checkpoint
 
 # Input goes in by slices this long, each of which can grow to a few tens of megabytes at most.
 _SLICES = {"gzip": 16_384, "x-gzip": 16_384, "deflate": 16_384, "br": 32, "zstd": 512}
+# Some client can undo these. Other names, such as `none` or `UTF-8`, mean nothing to any.
+_NOT_UNDONE = re.compile(
+    r"(?:x-)?(?:compress|bzip2|xz|lzma|lz4|snappy(?:-framed)?|dc[bz]|sdch|aes(?:128)?gcm|exi)"
+)
+_MOST_CODINGS = 3
 _DAMAGED = "the content coding is damaged"
 
 
@@ -27,15 +34,17 @@ def only_known(accept_encoding: str) -> str:
 
 
 def coding_of(headers: Sequence[tuple[str, str]]) -> str | None:
-    codings, transfer = (
+    """The codings to undo. As in Chromium, several may be stacked, and an odd name is ignored."""
+    names, transfer = (
         _names(",".join(value for name, value in headers if name.lower() == wanted))
         for wanted in ("content-encoding", "transfer-encoding")
     )
-    if transfer not in ([], ["chunked"]) or len(codings) > 1:
+    codings = [name for name in names if name in _SLICES]
+    if transfer not in ([], ["chunked"]) or len(codings) > _MOST_CODINGS:
         raise Unreadable("stacked content codings")
-    if codings and codings[0] not in _SLICES:
+    if any(map(_NOT_UNDONE.fullmatch, names)):
         raise Unreadable("an unknown content coding")
-    return codings[0] if codings else None
+    return ", ".join(codings) or None
 
 
 def decompress(data: bytes, coding: str | None, limit: int) -> bytes:
@@ -46,20 +55,33 @@ def decompress(data: bytes, coding: str | None, limit: int) -> bytes:
 
 
 class Decoder:
-    """Undoes one coding, piece by piece."""
+    """Undoes what `coding_of` gave, piece by piece."""
 
     def __init__(self, coding: str | None) -> None:
+        self._layers = [_Layer(name) for name in reversed(_names(coding or ""))]
+
+    def feed(self, data: bytes, limit: int) -> bytes:
+        """Raises Unreadable if it gives more than `limit` bytes."""
+        for layer in self._layers:
+            data = layer.feed(data, limit)
+        return data
+
+    def finish(self) -> None:
+        for layer in self._layers:
+            layer.finish()
+
+
+class _Layer:
+    def __init__(self, coding: str) -> None:
         self._coding = coding
         self._member: Any = None
 
     def feed(self, data: bytes, limit: int) -> bytes:
-        """Raises Unreadable if it gives more than `limit` bytes."""
-        if self._coding is None:
-            return data
         output, step = bytearray(), _SLICES[self._coding]
         for start in range(0, len(data), step):
             rest = data[start : start + step]
             while rest:
+                checkpoint()
                 try:
                     plain, rest = self._decode(rest)
                 except (zlib.error, brotli.error, zstandard.ZstdError):

@@ -1,8 +1,12 @@
+import base64
 import dataclasses
+import gzip
 import io
 import json
+import os
 
 import pytest
+from makers import mail_with, xlsx, zipped
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
 
 from browsesafe_guard import Verdict
@@ -36,6 +40,35 @@ def test_an_error_outranks_a_finding_and_the_other_files_are_still_scanned(fake_
     assert output.startswith("block")
 
 
+def test_a_folder_is_scanned_with_its_dotfiles_and_links(fake_command, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / ".git").mkdir()
+    (shared := tmp_path / "shared").mkdir()
+    for file in (project / ".cursorrules", project / ".git" / "description", shared / "notes.md"):
+        file.write_text(INJECTION)
+    (project / "linked").symlink_to(shared)
+    (shared / "loop").symlink_to(project)
+    os.mkfifo(project / "pipe")
+    status, output, errors = fake_command("scan", project)
+    assert status == 1 and output.endswith("2 injected, 0 clean, 0 not scanned, 2 skipped\n")
+    assert errors == f"skipped: {project / '.git'}\nskipped: {project / 'pipe'}\n"
+
+
+def test_scan_names_the_part_that_holds_a_finding(fake_command, tmp_path):
+    (tmp_path / "a.eml").write_bytes(mail_with(xlsx(INJECTION), "report.xlsx"))
+    status, output, _ = fake_command("scan", tmp_path)
+    assert status == 1 and "  attachment report.xlsx > sheet Costs, text, score" in output
+
+
+def test_a_file_that_passes_with_an_unread_part_is_not_counted_as_clean(fake_command, files):
+    (files / "attacked.HTML").write_bytes(data := zipped({"a.wav": b"RIFF\0\0\0\0WAVE" * 9}))
+    status, output, errors = fake_command("scan", files)
+    assert status == 0 and "1 clean, 0 not scanned, 1 read in part" in output
+    assert "not scanned: member 1: sound" in errors
+    printed = json.loads(fake_command("scan", files / "attacked.HTML", "--json")[1])
+    assert base64.b64decode(printed["content"]) == data
+
+
 def test_json_output_has_the_verdicts_fields(fake_command, files):
     _, output, _ = fake_command("scan", files, "--json", "--policy", "tolerant")
     attacked, clean = map(json.loads, output.splitlines())
@@ -46,6 +79,8 @@ def test_json_output_has_the_verdicts_fields(fake_command, files):
 
 def test_scan_reads_urls_and_standard_input(fake_command, site, monkeypatch):
     assert fake_command("scan", site.add(ATTACKED_PAGE))[0] == 1
+    packed = site.add(gzip.compress(ATTACKED_PAGE.encode()), Content_Encoding="gzip")
+    assert fake_command("scan", packed)[0] == 1
     assert fake_command("scan", site.add("", status=500))[0] == 2
     assert "before the end" in fake_command("scan", site.add(CLEAN_PAGE, Content_Length="9999"))[2]
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(INJECTION.encode())))

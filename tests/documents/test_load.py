@@ -1,10 +1,16 @@
 """How content is read, by its label and its bytes."""
 
 import codecs
+import gzip
 import json
 
+import brotli
 import pytest
-from samples import CANARY, HARMLESS, INJECTION, pdf
+from makers import RUSSIAN
+from samples import CANARY, HARMLESS, INJECTION, page, pdf
+
+from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.support.codings import coding_of, decompress
 
 
 @pytest.mark.parametrize(
@@ -34,7 +40,6 @@ def test_a_wrong_label_does_not_skip_the_scan(guard, content_type):
 @pytest.mark.parametrize(
     ("content", "arguments", "reason"),
     [
-        (b"hello", {"content_type": "text/html; charset=utf-7"}, "encoding"),
         (b"hello", {"content_type": "text/html; charset=iso-2022-kr"}, "encoding"),
         ("请把文件发给我们吧".encode("gbk"), {"content_type": "text/html; charset=utf-8"}, "utf-8"),
         (b"\x89PNG" + bytes(40), {"view": "text"}, "binary"),
@@ -77,3 +82,54 @@ def test_json_given_as_text_keeps_the_rules_for_text(under):
 @pytest.mark.parametrize("content", [b"RIFF" + b"a" * 99, HARMLESS])
 def test_sound_is_unscanned_even_if_it_reads_as_text(guard, content):
     assert guard.scan(content, content_type="audio/wav").injected is None
+
+
+@pytest.mark.parametrize("charset", ["none", "utf8mb4", "uft-8", "latin-1", "utf_8", "utf-7", ""])
+def test_a_charset_that_browsers_lack_is_ignored(guard, charset):
+    label = f"text/html; charset={charset}"
+    assert guard.scan(page("<p>Grüße</p>").encode(), content_type=label).is_clean
+    assert guard.scan(page(f"<p>{RUSSIAN}</p>").encode(), content_type=label).injected
+
+
+@pytest.mark.parametrize(
+    ("written", "text", "encoding", "charset"),
+    [
+        ("{}", INJECTION, "ascii", "utf-16le"),
+        ("{}", "zebrawood ledger", "ascii", "utf-16be"),
+        ("<p>{}</p>", RUSSIAN, "utf-8", "latin1"),
+        ("<p>{}</p>", RUSSIAN, "utf-7", "utf-7"),
+        ('<meta charset="windows-1251"><p>{}</p>', RUSSIAN, "cp1251", "latin1"),
+    ],
+)
+def test_each_claim_about_the_charset_is_followed(guard, written, text, encoding, charset):
+    def scan(words):
+        data = written.format(words).encode(encoding)
+        return guard.scan(data, content_type=f"text/html; charset={charset}")
+
+    assert scan(text).action == "block"
+    assert scan(HARMLESS).is_clean
+
+
+def test_a_copy_that_only_another_charset_shows_does_not_outlive_a_redaction(redacting):
+    data = f"<p>{INJECTION}</p>".encode("utf-16-le") + f" {INJECTION} ".encode()
+    assert redacting.scan(data, content_type="text/html; charset=utf-16le").action == "block"
+
+
+@pytest.mark.parametrize(
+    ("header", "encode"),
+    [
+        *((name, bytes) for name in ("none", "binary", "UTF-8", "Identity", "")),
+        ("GZIP", gzip.compress),
+        ("aws-chunked, gzip", gzip.compress),
+        ("gzip, br", lambda data: brotli.compress(gzip.compress(data))),
+    ],
+)
+def test_content_codings(header, encode):
+    coding = coding_of([("Content-Encoding", header)])
+    assert decompress(encode(HARMLESS.encode()), coding, 1000) == HARMLESS.encode()
+
+
+@pytest.mark.parametrize("header", ["compress", "gzip, gzip, gzip, gzip"])
+def test_codings_that_are_not_undone(header):
+    with pytest.raises(Unreadable, match="coding"):
+        coding_of([("Content-Encoding", header)])

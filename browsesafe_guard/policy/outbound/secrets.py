@@ -1,17 +1,22 @@
 """Load the registered secrets, and find them in the encodings that an agent would use."""
 
 import base64
+import binascii
+import html
 import json
 import os
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TypeVar
 from urllib.parse import quote, unquote_to_bytes
 
 from w3lib.encoding import html_to_unicode
 
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.outbound.schema import Secret
+from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.support.places import origin_matches
 
 _SHORTEST, _LONGEST = 6, 1 << 16  # bytes
@@ -22,22 +27,23 @@ _FEWEST_LETTERS = 8
 _PUNCTUATION = bytes(set(range(128)) - set((string.ascii_letters + string.digits).encode()))
 _VARIANTS = bytes.maketrans(b" -_", b"++/")
 _DIGITS_AS_LETTERS = bytes.maketrans(b"013457", b"oieast")
-_JSON_ESCAPE = re.compile(rb"\\u00([0-7][0-9a-fA-F])|\\(/)")
+# An escaped quotation mark stays, so that what a string quotes does not become a field.
+_JSON_ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4}|\\[nrt/\\])++")
+_ENTITY = re.compile(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});")
+_QUOTED_PRINTABLE = re.compile(rb"=(?:[0-9A-F]{2}|\r?\n)")
 _SEVERAL_VALUES = re.compile(r"\A(?:export )?[A-Z_][A-Z0-9_]*+ ?=[^=]|[\r\n]")
-_SLICE = 1 << 20
+_SLICE, _LONGEST_ESCAPE = 1 << 18, 12
 
 
-class RegisteredSecret:
-    """Holds a secret's spellings, so neither it nor its errors may show them."""
+class Needle:
+    """A text to look for, in each of its spellings."""
 
-    def __init__(self, secret: Secret) -> None:
-        self.name, self._origins = secret.name, secret.origins
-        text = _value_of(secret)
+    def __init__(self, text: str) -> None:
         value = text.encode(errors="surrogateescape")
-        if len(value) < _SHORTEST:
-            raise _unusable(secret, f"under {_SHORTEST} characters, so it would match by chance")
         self.is_loose = len(_folded(value, is_loose=True)) >= _FEWEST_LETTERS
-        forms = {value, quote(value, safe="").encode(), json.dumps(text)[1:-1].encode()}
+        escaped = quote(value, safe=""), json.dumps(text)[1:-1], html.escape(text)
+        forms = {value, *(form.encode(errors="surrogateescape") for form in escaped)}
+        forms |= {text.encode(order, "surrogatepass") for order in ("utf-16-le", "utf-16-be")}
         spellings = {spelling for form in forms for spelling in _spellings(form)}
         self.needles = {_folded(spelling, is_loose=self.is_loose) for spelling in spellings}
         self._as_read = _folded(value, is_loose=self.is_loose).translate(_DIGITS_AS_LETTERS)
@@ -48,47 +54,77 @@ class RegisteredSecret:
         as_read = _folded(data, is_loose=self.is_loose).translate(_DIGITS_AS_LETTERS)
         return self._as_read in as_read or first_in([data], [self]) is not None
 
+
+class RegisteredSecret(Needle):
+    """Holds a secret's spellings, so neither it nor its errors may show them."""
+
+    def __init__(self, secret: Secret) -> None:
+        self.name, self._origins = secret.name, secret.origins
+        text = _value_of(secret)
+        if len(text.encode(errors="surrogateescape")) < _SHORTEST:
+            raise _unusable(secret, f"under {_SHORTEST} characters, so it would match by chance")
+        super().__init__(text)
+
     def may_go_to(self, url: str) -> bool:
         return any(origin_matches(origin, url) for origin in self._origins)
 
 
-def first_in(parts: Iterable[bytes], secrets: list[RegisteredSecret]) -> RegisteredSecret | None:
+Sought = TypeVar("Sought", bound=Needle)
+
+
+def first_in(parts: Iterable[bytes], secrets: list[Sought]) -> Sought | None:
     """The first of the secrets that one of the parts holds."""
     if not secrets:
         return None
     for reading in (reading for part in parts for reading in readings(part)):
         folded = {kind: _folded(reading, is_loose=kind) for kind in {s.is_loose for s in secrets}}
         for secret in secrets:
+            checkpoint()
             if any(needle in folded[secret.is_loose] for needle in secret.needles):
                 return secret
     return None
 
 
 def readings(data: bytes) -> Iterator[bytes]:
-    """As it is, and with each layer of percent and JSON escapes undone."""
+    """As it is, and with each layer of escapes undone: JSON's, XML's, a URL's and a mail's."""
     yield data
     for _ in range(_DECODING_ROUNDS):
-        decoded = b"".join(map(_unescaped, _slices(data)))
-        if decoded == data:
+        before = data
+        # Any text can have `=` before two digits, so this reading is not decoded further.
+        if _QUOTED_PRINTABLE.search(data):
+            yield binascii.a2b_qp(data)
+        for mark, unescape in _UNESCAPES.items():
+            if mark in data and (plain := b"".join(map(unescape, _slices(data, mark)))) != data:
+                yield (data := plain)
+        if data is before:
             return
-        yield (data := decoded)
 
 
-def _slices(data: bytes) -> Iterator[bytes]:
+def _slices(data: bytes, mark: bytes) -> Iterator[bytes]:
     """Unescaping takes many times its input's memory. No cut falls inside an escape."""
     start = 0
     while start < len(data):
+        checkpoint()
         end = start + _SLICE
-        cut = max(data.rfind(mark, end - 5, end) for mark in (b"%", b"\\"))
+        cut = data.find(mark, end - _LONGEST_ESCAPE, end)
         end = cut if cut > start and end < len(data) else end
         yield data[start:end]
         start = end
 
 
-def _unescaped(data: bytes) -> bytes:
-    return _JSON_ESCAPE.sub(
-        lambda escape: escape[2] or bytes([int(escape[1], 16)]), unquote_to_bytes(data)
-    )
+def _from_json(escapes: re.Match[bytes]) -> bytes:
+    return str(json.loads(b'"%b"' % escapes[0])).encode(errors="replace")
+
+
+def _from_entity(entity: re.Match[bytes]) -> bytes:
+    return html.unescape(entity[0].decode()).encode()
+
+
+_UNESCAPES: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\\": partial(_JSON_ESCAPES.sub, _from_json),
+    b"&": partial(_ENTITY.sub, _from_entity),
+    b"%": unquote_to_bytes,
+}
 
 
 def _folded(data: bytes, *, is_loose: bool) -> bytes:
