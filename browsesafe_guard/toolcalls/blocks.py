@@ -1,17 +1,42 @@
 """Content blocks, as MCP, LangChain and the model providers write them."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from browsesafe_guard.toolcalls.checker import ResultChecker
+from browsesafe_guard.toolcalls.parts import check_parts
 
-_MEDIA_KINDS = ("image", "image_url", "audio", "video", "file", "document")
+_MEDIA_KINDS = (
+    *("image", "image_url", "audio", "video", "file", "document"),
+    *("input_image", "input_file", "computer_screenshot"),
+)
 _MEDIA_TYPE_KEYS = ("mimeType", "mime_type", "media_type")
 _NESTED_KEYS = ("resource", "source", "image_url", "file")
 _BASE64_KEYS = ("data", "blob", "base64")
-_LINK_KEYS = ("url", "image_url", "file_data", "file_id")
+_LINK_KEYS = ("url", "image_url", "file_url", "file_data", "file_id")
 _LABEL_KEYS = ("type", "source_type", "detail", *_MEDIA_TYPE_KEYS)
 _LABEL = re.compile(r"[\w.+/-]{1,24}", re.ASCII)
+
+
+def text_block(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def check_blocks(checker: ResultChecker, blocks: Sequence[Any], url: str | None) -> list[Any]:
+    """All the blocks of one result. A flagged one among several is a record, and costs itself."""
+    checked = check_parts(checker, blocks, url, lambda x: check_block(checker, x, url), _text_of)
+    return [
+        text_block(new) if isinstance(new, str) and not isinstance(old, str) else new
+        for old, new in zip(blocks, checked, strict=True)
+    ]
+
+
+def _text_of(block: Any) -> str | None:
+    match block:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+    return None
 
 
 def check_block(checker: ResultChecker, block: Any, url: str | None, is_media: bool = False) -> Any:
@@ -31,7 +56,7 @@ def check_block(checker: ResultChecker, block: Any, url: str | None, is_media: b
             rest[key] = value
         elif key == "text" or (key == "data" and kind == "text"):
             checked[key] = checker.text(value, url)
-        elif key in _BASE64_KEYS and (is_media or media_type or key != "data"):
+        elif (key in _BASE64_KEYS and (is_media or media_type or key != "data")) or (is_media and key == "file_data" and not value.lower().startswith("data:")):
             checked[key] = checker.base64(value, media_type, url)
         elif is_media and (key in _LINK_KEYS or (key, kind) == ("id", "id")):
             checked[key] = checker.link(value, url)

@@ -3,37 +3,34 @@
 import base64
 import hashlib
 import json
+import mimetypes
 import re
-import warnings
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from browsesafe_guard import Session
+from browsesafe_guard import Policy, Session, Verdict
 from browsesafe_guard.support.cache import Cache
 
-_REMEMBERED = 256
-_NO_OUTBOUND = (
-    "this integration checks what an agent reads, and does not apply the policy's `outbound`:"
-    " send the agent's traffic through `browsesafe-guard proxy` for that"
-)
+_REMEMBERED = 1024
 _DATA_URL = re.compile(r"(data:([\w.+/=;-]{0,200});base64,)(.*)", re.IGNORECASE | re.DOTALL)
 
 
 class Blocked(Exception):
     """Its text is the notice that the agent gets in place of the content."""
 
+    def __init__(self, notice: str, verdict: Verdict[Any] | None = None) -> None:
+        super().__init__(notice)
+        self.verdict = verdict
+        """Given for a call that was refused."""
+
 
 class _Answer(NamedTuple):
-    """What the agent was given for some content before."""
+    """What the agent was given for some content before, and under which policy."""
 
+    policy: Policy
     is_blocked: bool = False
     replacement: Any = None
-
-
-def requested_url(arguments: object) -> str | None:
-    """The `url` argument of a tool call. A result's own word for its origin could be forged."""
-    url = arguments.get("url") if isinstance(arguments, Mapping) else None
-    return url if isinstance(url, str) else None
+    warning: str | None = None
 
 
 class ResultChecker:
@@ -44,10 +41,16 @@ class ResultChecker:
     """
 
     def __init__(self, session: Session) -> None:
-        self._session, self._policy = session, session.policy
-        if session.policy.outbound.has_limits:
-            warnings.warn(_NO_OUTBOUND, stacklevel=1)
+        self.session = session
+        self.warnings: list[str] = []
+        """Those that the content could not carry. Give them to the agent beside it."""
         self._answers: Cache[_Answer] = Cache(_REMEMBERED)
+
+    def fresh(self, session: Session | None = None) -> "ResultChecker":
+        """One with the same memory and no warnings yet, for the next result or another tool."""
+        checker = ResultChecker(session or self.session)
+        checker._answers = self._answers
+        return checker
 
     def text(self, text: str, url: str | None, view: str | None = None) -> str:
         checked: str = self._scan(text, url, view, None) if text else text
@@ -81,32 +84,52 @@ class ResultChecker:
         self.unread("it is a link to a file, not the file", url)
         return link
 
+    def saved(self, path: Path, url: str | None, media_type: str | None = None) -> None:
+        """A file that a tool has just written. It is left with what the agent may read."""
+        with path.open("rb") as file:
+            data = file.read(self.session.policy.limits.max_bytes + 1)  # enough to be refused
+        try:
+            checked = self.file(data, media_type or _media_type(path), url) if data else data
+        except Blocked as notice:
+            path.write_text(str(notice), encoding="utf-8")
+            raise
+        if checked != data:
+            path.write_bytes(checked)
+
     def unread(self, why: str, url: str | None) -> None:
         """Returns only if the policy lets through what cannot be checked."""
-        verdict = self._session.unread(why, url)
+        verdict = self.session.unread(why, url)
         if verdict.action == "block":
             raise Blocked(verdict.content)
 
     def _scan(
         self, content: Any, url: str | None, view: str | None, content_type: str | None
     ) -> Any:
-        if (policy := self._session.policy) is not self._policy:  # it was reloaded
-            self._policy, self._answers = policy, Cache(_REMEMBERED)
-        context = (view, url, content_type)  # a policy may treat each host in its own way
+        session, policy = self.session, self.session.policy
+        # A rule may treat each host and tool in its own way, and a second opinion each task.
+        context = (view, url, content_type, session.tool, session.task, session.channel.carries)
         key = _key(content, context)
         answer = self._answers.get(key)
-        if answer is None:
-            verdict = self._session.check(content, view, url, content_type=content_type)
-            replacement = None if verdict.action == "allow" else verdict.content
-            answer = _Answer(verdict.action == "block", replacement)
+        if answer is None or answer.policy is not policy:
+            verdict = session.check(content, view, url, content_type=content_type)
+            replacement = None if verdict.content == content else verdict.content
+            answer = _Answer(policy, verdict.action == "block", replacement, verdict.warning)
             self._answers.put(key, answer)
-            if verdict.action in ("warn", "redact"):  # or it would get a warning on its warning
-                self._answers.put(_key(verdict.content, context), _Answer())
+            if replacement is not None:  # or it would get a warning on its warning
+                self._answers.put(_key(replacement, context), _Answer(policy))
         if answer.is_blocked:
-            raise Blocked(answer.replacement)
+            raise Blocked(answer.replacement or content)
+        if answer.warning and answer.warning not in self.warnings:
+            self.warnings.append(answer.warning)
         return content if answer.replacement is None else answer.replacement
 
 
+def _media_type(path: Path) -> str | None:
+    media_type, compression = mimetypes.guess_type(path.name)
+    return None if compression else media_type
+
+
 def _key(content: str | bytes, context: tuple[str | None, ...]) -> bytes:
+    is_text = isinstance(content, str)
     data = content.encode("utf-8", "surrogatepass") if isinstance(content, str) else content
-    return hashlib.sha256(json.dumps(context).encode() + data).digest()
+    return hashlib.sha256(json.dumps([is_text, *context]).encode() + data).digest()

@@ -29,8 +29,9 @@ def blocks_with(words):
         {"type": "resource", "resource": {"uri": "a:b", "blob": data}},
         {"type": "file", "base64": data, "mime_type": "text/plain"},
         {"type": "file", "file": {"file_data": f"data:text/plain;base64,{data}"}},
+        {"type": "input_file", "file_data": data},
         {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": words}},
-        {"type": "search_result", "content": [{"type": "text", "text": words}]},
+        {"type": "search_result", "title": words, "content": [{"type": "text"}]},
         {"type": "not_yet_invented", "body": {words: 1}},
     ]
 
@@ -94,7 +95,8 @@ def test_content_met_again_is_not_logged_again_unless_it_is_from_elsewhere(warni
 def test_a_warning_keeps_the_syntax_of_text_that_has_no_label(warning):
     checker = ResultChecker(warning.session("test"))
     assert checker.text(ATTACKED_PAGE, None).startswith("<!doctype html><!-- browsesafe-guard")
-    assert json.loads(checker.text(json.dumps([INJECTION, 1]), None))[1] == 1
+    assert json.loads(checker.text(json.dumps([INJECTION, 1]), None)) == [INJECTION, 1]
+    assert len(checker.warnings) == 1
     assert checker.text(f"[1] {INJECTION}", None).startswith("[browsesafe-guard warning")
 
 
@@ -131,12 +133,6 @@ def test_no_shape_of_block_carries_an_injection_past(redacting, block):
     except Blocked as notice:
         received = str(notice)
     assert CANARY not in json.dumps(received)
-
-
-def test_an_outbound_policy_is_not_ignored_in_silence(under):
-    limited = under(outbound={"visit": ["a.test"]})
-    with pytest.warns(UserWarning, match="does not apply the policy's `outbound`"):
-        ResultChecker(limited.session("test"))
 
 
 def test_what_passed_under_an_earlier_policy_is_checked_again(under):
