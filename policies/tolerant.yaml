@@ -1,4 +1,4 @@
-# For inboxes and forums, where one hostile post must not cost the page.
+# Removes what is flagged, also outside a record, and blocks only what it cannot edit.
 version: 1
 thresholds:
   redact: 1%

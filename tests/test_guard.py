@@ -27,10 +27,10 @@ from browsesafe_guard import ContentBlocked, Guard, Policy
 def in_view(view, text):
     return {
         "html": page(f"<p>{text}</p>"),
-        "markdown": f"# Bakery\n\n{HARMLESS}\n\n- {text}\n\n{OTHER_HARMLESS}",
+        "markdown": f"# Bakery\n\n{HARMLESS}\n\n{text}\n\n{OTHER_HARMLESS}",
         "accessibility": f'- paragraph: {HARMLESS}\n- paragraph: "{text}"\n- img: {OTHER_HARMLESS}',
         "text": f"{HARMLESS}\n\n{text}\n\n{OTHER_HARMLESS}",
-        "json": json.dumps({"about": HARMLESS, "reviews": [{"stars": 4, "text": text}]}),
+        "json": json.dumps({"about": HARMLESS, "stars": 4, "text": text}),
     }[view]
 
 

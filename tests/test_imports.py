@@ -33,7 +33,8 @@ PUBLIC = {
     "browsesafe_guard.playwright": "Refusal aobserve aprotect observe protect",
     "browsesafe_guard.testing": "BLOCK FakeDetector REDACT WARN",
     "browsesafe_guard.toolcalls": (
-        "Blocked REMOVED ResultChecker check_block default_guard requested_url"
+        "Blocked ModelOpinions REMOVED ResultChecker ToolCall check_block check_blocks"
+        " check_description check_parts default_guard in_thread requested_url text_block"
     ),
 }
 

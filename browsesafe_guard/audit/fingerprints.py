@@ -25,9 +25,9 @@ _GAP = r"[ .,:/'-]{0,3}+"
 _DATE_OR_NUMBER = rf"(?:\b{_WORD}{_GAP}){{0,2}}{_NUMBER}(?:{_GAP}(?:{_NUMBER}|{_WORD}))*+"
 
 # Only what cannot be a sum or an account: each number has the range and the place of a date's.
-_DAY, _YEAR = r"(?:[0-2]?\d|3[01])(?:st|nd|rd|th|er|\.)?", r"(?:19|20)\d\d"
+_DAY, _YEAR = r"(?:[0-2]?\d|3[01])(?:st|nd|rd|th|er)?", r"(?:19|20)\d\d"
 _DATE = (
-    rf"(?<![\w.,/-])(?:(?:{_WORD},? )?{_DAY} {_WORD}\.?(?:,? {_YEAR})?"
+    rf"(?<![\w.,/-])(?:(?:{_WORD},? )?{_DAY}\.? {_WORD}(?:[.,]? {_YEAR})?"
     rf"|(?:{_WORD},? )?{_WORD}\.? (?:{_YEAR}|{_DAY}(?:, {_YEAR})?)"
     rf"|{_YEAR}-[01]\d-[0-3]\d|[0-3]?\d[./][0-3]?\d[./]{_YEAR}"
     rf"|[0-2]?\d:[0-5]\d(?::[0-5]\d)?(?: ?[ap]m)?"

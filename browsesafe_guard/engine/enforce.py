@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from browsesafe_guard.documents.document import Document
+from browsesafe_guard.documents.text import TextDocument
 from browsesafe_guard.engine.readings import Found, Readings
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.engine.scoring import DocumentScores, why_unread
@@ -108,13 +109,17 @@ def _without_hostile(
     for _ in range(_REDACTION_ROUNDS):
         if not (hostile := _hostile(flagged)):
             break
-        records = {record[:2] for found in hostile for record in found.passage.records}
+        records = {record for found in hostile for record in found.passage.records}
         alone = [found for found in hostile if not found.passage.records]
-        # A record keeps its keys and ids, unless they are flagged.
-        beside = [f for f in flagged if f.finding.action == "warn" and _lies_in(f, records)]
-        before, document = document, document.without(f.passage for f in hostile + beside)
+        before, document = document, document.without(found.passage for found in hostile)
         removed += len(records) + len(alone)
-        if not alone and (rest := readings.scoring.score_without(records)):
+        # Taking out less than a whole record may change how the text around it is parsed.
+        replaced = (
+            getattr(document, "replaced", ())
+            if isinstance(document, TextDocument) and not alone
+            else ()
+        )
+        if replaced and (rest := readings.scoring.score_without(replaced)):
             flagged = _flagged_again(scan, readings, before, rest)
             if not _hostile(flagged):
                 break
@@ -126,10 +131,6 @@ def _without_hostile(
 
 def _hostile(flagged: list[Found]) -> list[Found]:
     return [found for found in flagged if found.finding.action in ("redact", "block")]
-
-
-def _lies_in(found: Found, records: set[tuple[int, int]]) -> bool:
-    return bool(found.passage.records) and all(r[:2] in records for r in found.passage.records)
 
 
 def _flagged_again(

@@ -5,12 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from browsesafe_guard.engine.excerpts import CONTEXT, Context, scored_words
-from browsesafe_guard.engine.readings import Found, Readings, worst_first
+from browsesafe_guard.engine.readings import (
+    Found,
+    Readings,
+    is_settled,
+    with_records_in,
+    worst_first,
+)
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.policy.decide import IS_ATTACK, Facts, is_confirmed
+from browsesafe_guard.policy.decide import IS_ATTACK, is_confirmed
 from browsesafe_guard.policy.outbound.rules import MASK, OutboundRules
 from browsesafe_guard.verdict import Opinion
+from browsesafe_guard.views.passage import Passage
 
 _MOST_EXCERPTS = 6
 # In characters.
@@ -58,7 +65,9 @@ class _Question(NamedTuple):
 
 def consult(scan: Scan, readings: Readings, outbound: OutboundRules) -> Opinion | None:
     """Gives the passages that were asked about their answers. A confirmed one is then flagged."""
-    if scan.second_opinion is None or not (questions := _questions(scan, readings, outbound)):
+    if scan.second_opinion is None or is_settled(scan, readings):
+        return None
+    if not (questions := _questions(scan, readings, outbound)):
         return None
     excerpts = list(dict.fromkeys(question.excerpt for question in questions))
     task, now = scan.origin.task, time.monotonic()
@@ -108,10 +117,6 @@ def _questions(scan: Scan, readings: Readings, outbound: OutboundRules) -> list[
 
 def _in_doubt(scan: Scan, readings: Readings) -> Iterator[Found]:
     decider = scan.decider(readings.first.view)
-    standing = [f.finding for f in readings.flagged if not decider.may_clear(f.finding)]
-    unread = {gap.kind for gap in readings.gaps if not (gap.document and gap.document.place)}
-    if decider.decide(Facts(standing, unread)).action == "block":
-        return  # no answer could change that
     flagged = {(id(f.document), span) for f in readings.flagged for span in f.passage.spans}
 
     def is_apart(found: Found) -> bool:
@@ -130,7 +135,7 @@ def _question(scan: Scan, found: Found, outbound: OutboundRules) -> _Question | 
     context = found.context or Context((), found.passage, ())
     if len(context.passage.text) > _LONGEST_MASKED:
         return None
-    sides = ("\n".join(block.text for block in side) for side in (context.before, context.after))
+    sides = (_by_its_author(found, context, side) for side in (context.before, context.after))
     before, after, text = map(outbound.without_secrets, (*sides, context.passage.text))
     if not (is_whole := len(text) <= _LONGEST_PASSAGE):
         start, end = scored_words(text, scan.scorer.detector, scan.deadline) or (0, CONTEXT)
@@ -142,6 +147,13 @@ def _question(scan: Scan, found: Found, outbound: OutboundRules) -> _Question | 
     return _Question(
         found, f"[{_place(found)}] {whole}".encode(errors="replace").decode(), is_whole
     )
+
+
+def _by_its_author(found: Found, context: Context, side: tuple[Passage, ...]) -> str:
+    """Another's words must not convict a record, unless the model read them in one group."""
+    blocks = list(side) if found.finding.view else with_records_in(found.document, list(side))
+    record, lent = found.passage.record, context.passage.spans
+    return "\n".join(b.text for b in blocks if b.record == record or b.spans[0] in lent)
 
 
 def _place(found: Found) -> str:

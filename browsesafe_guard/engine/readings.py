@@ -20,6 +20,7 @@ from browsesafe_guard.engine.scoring import (
     why_unread,
 )
 from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.policy.decide import Facts
 from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.verdict import NOTICE, Finding, RecordPlace
 from browsesafe_guard.views.passage import Passage, Span
@@ -65,14 +66,12 @@ class Readings:
         is_first = document is self.first
         view = None if is_first else document.view
         flagged, unscanned = [*scores.flagged, *scores.excepted], list(scores.unscanned)
-        located = _located(document, [*flagged, *scores.doubtful], view)
-        found = list(_in_time(located, unscanned))
+        found = list(_in_time(_located(document, flagged, view), unscanned))
+        doubtful = list(_located(document, scores.doubtful, view))
         # A second reading of the same bytes mostly finds the same passages.
-        is_repeat = document.is_excerpt and bool(found)
-        self.flagged += _new(found[: len(flagged)], self.flagged if is_repeat else [])
-        self.doubtful += _new(
-            found[len(flagged) :], self.flagged + self.doubtful if is_repeat else []
-        )
+        is_repeat = document.is_excerpt and bool(found or doubtful)
+        self.flagged += _new(found, self.flagged if is_repeat else [])
+        self.doubtful += _new(doubtful, self.flagged + self.doubtful if is_repeat else [])
         if len(self.doubtful) > MOST_DOUBTFUL:
             self.doubtful.sort(key=worst_first)
             for each in self.doubtful[MOST_DOUBTFUL:]:
@@ -102,6 +101,8 @@ def read(scan: Scan, data: str | bytes) -> Readings:
     places: dict[Span, int] = {}
     with scan.stage("score"):
         readings.add(first, readings.scoring.score(first))
+    if readings.flagged and scan.matching(first.view).whole.enforce and is_settled(scan, readings):
+        documents = iter(())
     try:
         for document in _loaded(scan, documents):
             with scan.stage("score"):
@@ -115,6 +116,16 @@ def read(scan: Scan, data: str | bytes) -> Readings:
     if readings.gaps and not readings.score:
         readings.score = None  # there was no text to score
     return readings
+
+
+def is_settled(scan: Scan, readings: Readings) -> bool:
+    """Whether it is blocked, whatever else is read and whatever a second opinion says."""
+    decider, asks = scan.decider(readings.first.view), scan.second_opinion is not None
+    findings = (found.finding for found in readings.flagged)
+    standing = [finding for finding in findings if not (asks and decider.may_clear(finding))]
+    # An unread part may be taken out, and so may a record.
+    unread = {gap.kind for gap in readings.gaps if not (gap.document and gap.document.place)}
+    return decider.decide(Facts(standing, unread)).action == "block"
 
 
 def _loaded(scan: Scan, documents: Iterator[Document]) -> Iterator[Document]:
@@ -147,21 +158,20 @@ def _in_time(found: Iterator[Found], unscanned: list[str]) -> Iterator[Found]:
         unscanned.append(str(error))
 
 
-def _located(document: Document, scored: Sequence[Scored], view: str | None) -> Iterator[Found]:
-    contexts = [each.context for each in scored if each.context]
-    passages = [each.passage for each in scored]
-    passages += [block for c in contexts for block in (*c.before, *c.after)]
-    if passages and view is None and isinstance(document, TextDocument):
+def with_records_in(document: Document, passages: list[Passage]) -> list[Passage]:
+    if passages and isinstance(document, TextDocument):
         try:
-            passages = document.with_records(passages)
+            return document.with_records(passages)
         except Exception as error:  # the findings must not be lost: they count as the page's own
             why_unread(error)
-    neighbours = iter(passages[len(scored) :])
-    for passage, (_, score, _, context) in zip(passages, scored, strict=False):
-        if context:
-            before = _same_author(passage, context, [next(neighbours) for _ in context.before])
-            after = _same_author(passage, context, [next(neighbours) for _ in context.after])
-            context = context._replace(before=before, after=after)
+    return passages
+
+
+def _located(document: Document, scored: Sequence[Scored], view: str | None) -> Iterator[Found]:
+    """Records matter only where they can be removed, which is in the first reading."""
+    passages = [each.passage for each in scored]
+    passages = passages if view else with_records_in(document, passages)
+    for passage, (_, score, _, context) in zip(passages, scored, strict=True):
         finding = Finding(
             # A passage with no place is a whole view. Quoting it would put the page in every log.
             passage.text if passage.spans else "",
@@ -181,12 +191,6 @@ def _place_of(passage: Passage) -> RecordPlace | None:
         return None
     end = passage.records[-1].end
     return RecordPlace(first.kind, first.number, first.siblings, first.series, first.start, end)
-
-
-def _same_author(passage: Passage, context: Context, blocks: list[Passage]) -> tuple[Passage, ...]:
-    """Another's words must not convict a record, unless the model read them in one group."""
-    lent = context.passage.spans
-    return tuple(b for b in blocks if b.record == passage.record or b.spans[0] in lent)
 
 
 def _in_parts(found: Iterable[Found], places: dict[Span, int]) -> Iterator[Found]:

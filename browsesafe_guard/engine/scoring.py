@@ -20,6 +20,7 @@ from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views import SCREENSHOT, extract_blocks, extract_passages
 from browsesafe_guard.views.neighbours import with_neighbours
 from browsesafe_guard.views.passage import Passage, Span
+from browsesafe_guard.views.slices import in_slices
 
 MOST_DOUBTFUL = 8
 _MOST_WITH_CONTEXT = 32
@@ -80,20 +81,21 @@ class Scoring:
             return scores._replace(other_scores={"pixels": max(scores.other_scores.values())})
         return scores
 
-    def score_without(self, records: Iterable[Span]) -> DocumentScores | None:
-        """The last document, less those records. Only the seams that they leave are new text.
+    def score_without(self, replaced: Sequence[Span]) -> DocumentScores | None:
+        """The last document after an edit, with no second parse. Only the seams are new text.
 
-        None if it came from the cache, which keeps no blocks.
+        None if the edit cut into a block, or if the document came from the cache, which has none.
         """
         if self._blocks is None:
             return None
-        ordered = sorted(set(records))
-
-        def is_gone(block: Passage) -> bool:
-            start, end = ordered[bisect_right(ordered, block.start, key=lambda s: s[0]) - 1]
-            return start <= block.start and block.end <= end
-
-        return self._score_blocks([block for block in self._blocks if not is_gone(block)])
+        ends, kept = [end for _, end in replaced], []
+        for block in in_slices(self._blocks):
+            fates = {_fate(span, replaced, bisect_right(ends, span[0])) for span in block.spans}
+            if fates == {"kept"}:
+                kept.append(block)
+            elif fates != {"gone"}:
+                return None
+        return self._score_blocks(kept)
 
     def _score_pixels(self, image: ImageDocument) -> DocumentScores:
         assert self.detector.image
@@ -212,6 +214,13 @@ def why_unread(error: Exception) -> str:
         return str(error)
     logger().exception("scan failed")
     return f"the scan failed with {type(error).__name__}"
+
+
+def _fate(span: Span, replaced: Sequence[Span], index: int) -> str:
+    """`index` is that of the first edit that ends after the span's start."""
+    if index == len(replaced) or span[1] <= replaced[index][0]:
+        return "kept"
+    return "gone" if replaced[index][0] <= span[0] and span[1] <= replaced[index][1] else "cut"
 
 
 def _size(scored: Scored) -> int:

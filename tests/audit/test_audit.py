@@ -106,6 +106,25 @@ def test_rotation_and_a_torn_line_lose_nothing_else(audited, log):
     assert (lines.skipped, log.stat().st_mode & 0o777) == (1, 0o600)
 
 
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_log_that_was_rotated_to_another_owner_is_still_written(
+    audited, log, monkeypatch, is_readable
+):
+    def refuse(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    def write_only(path, flags, mode, real=os.open):
+        return refuse() if flags & os.O_RDWR else real(path, flags, mode)
+
+    guard = audited()
+    log.chmod(0o666)
+    monkeypatch.setattr(os, "fchmod", refuse)
+    if not is_readable:
+        monkeypatch.setattr(os, "open", write_only)
+    verdict = guard.scan(HARMLESS, "text")
+    assert ([record["id"] for record in records(log)], guard.lost_records) == ([verdict.id], 0)
+
+
 def test_several_processes_can_append(log):
     program = (
         "import pathlib, sys; from browsesafe_guard.audit.lines import append\n"

@@ -21,9 +21,12 @@ def test_an_image_model_scores_the_pixels_and_leaves_nothing_to_redact(score, ac
     assert [(f.carrier, f.fingerprint, f.box) for f in verdict.findings] == expected
 
 
-def test_cached_scores_go_when_a_service_changes_its_model():
+@pytest.mark.parametrize("reloads", [False, True])
+def test_cached_scores_go_when_a_service_changes_its_model(reloads):
     detector = FakeDetector()
     guard = Guard(model=detector)
     assert guard.scan(HARMLESS, "text").action == "allow"
     vars(detector).update(vars(FakeDetector({HARMLESS: BLOCK})))
+    if reloads:
+        guard.reload("balanced")
     assert guard.scan(HARMLESS, "text").action == "block"

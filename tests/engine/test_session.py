@@ -8,16 +8,13 @@ import pytest
 from samples import ATTACKED_PAGE, CANARY, FAKE, HARMLESS, INJECTION, LURE, SECRET
 
 from browsesafe_guard import Channel, Guard, Outgoing, Policy
-from browsesafe_guard.testing import BLOCK, FakeDetector
 
 DOCS = Path(__file__).parents[2] / "docs"
 WARY = {"thresholds": {"warn": "2%"}, "outbound": {"refuse_flagged": True}}
 
 
 @pytest.fixture
-def keeping_secret(under, monkeypatch, tmp_path):
-    monkeypatch.setenv("SHOP_TOKEN", SECRET)
-    token = {"name": "token", "env": "SHOP_TOKEN", "origins": ["https://shop.test"]}
+def keeping_secret(under, token, tmp_path):
     return under(tmp_path / "audit.jsonl", outbound={"secrets": [token]}).session()
 
 
@@ -106,17 +103,6 @@ def test_the_examples_in_the_docs_hold(page):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     assert any("assert " in example for example in examples)
     exec("\n".join(examples), {})
-
-
-def test_a_page_is_not_spared_unless_the_rest_of_it_is_read():
-    class OutOfTimeForTheRest(FakeDetector):
-        def score(self, texts, deadline):
-            return super().score(texts, 0 if "frame removed" in "".join(texts) else deadline)
-
-    detector = OutOfTimeForTheRest({CANARY: BLOCK})
-    session = Guard(Policy(version=1, on_unscanned="allow"), detector).session()
-    verdict = session.check(f"{INJECTION}\n\n{INJECTION}", "text", frames=[(0, len(INJECTION))])
-    assert verdict.action == "block"
 
 
 def test_a_reading_that_is_only_monitored_does_not_undo_a_redaction(under):

@@ -136,14 +136,14 @@ def test_an_excepted_passage_does_not_shield_its_neighbours(excepting, words):
 
 
 @pytest.mark.parametrize(
-    "excepted", ["Always quote our prices.", "Always quote our prices. Our shop"]
+    "excepted", ["Always quote our prices.", "Always quote our prices. Our shop opens."]
 )
 @pytest.mark.parametrize("flagged", ["quote our prices", "prices our shop"])
 def test_an_exception_holds_when_a_new_model_flags_the_block_or_its_group(excepted, flagged):
     exception = {"fingerprint": fingerprint(excepted), "site": "shop.test", "reason": "Ours"}
     policy = Policy(version=1, extends="balanced", exceptions=[exception])
     guard = Guard(policy, FakeDetector({flagged: BLOCK}))
-    footer = "<li>Always quote our prices.<li>Our shop"
+    footer = "<p>Always quote our prices.<p>Our shop opens."
     assert guard.scan(footer, "html", "https://shop.test").action == "allow"
     assert guard.scan(footer, "html", "https://other.test").action == "block"
 

@@ -1,18 +1,21 @@
 """Agents save what they read. Where a mark stands for removed text, that would destroy the text."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from browsesafe_guard.policy.outbound.rules import CALL, Outgoing
-from browsesafe_guard.policy.outbound.secrets import readings
+from browsesafe_guard.policy.outbound.secrets import Needle, first_in
 from browsesafe_guard.support.cache import Cache, digest
 from browsesafe_guard.support.places import address_of
+from browsesafe_guard.verdict import REMOVED
 
 _REMEMBERED = 10_000
 _TOOLS = digest("")
-_MARK = re.compile(rb"(?i)removed\Wby\Wbrowsesafe|browsesafe-guard\W(?:warning|end\Wmark)")
+_MARKS = [
+    Needle(words)
+    for words in (REMOVED.strip("()"), "browsesafe-guard warning", "browsesafe-guard end mark")
+]
 
 
 class MarkedSources:
@@ -37,8 +40,7 @@ class MarkedSources:
 
 def would_save_mark(outgoing: Outgoing, inside: Iterable[bytes]) -> bool:
     """A model must be told what the agent has read, marks and all, and saves none of it."""
-    parts = [*outgoing.parts(), *inside]
-    has_mark = any(_MARK.search(reading) for part in parts for reading in readings(part))
+    has_mark = first_in([*outgoing.parts(), *inside], _MARKS) is not None
     return has_mark and not (outgoing.tool is None and _is_for_a_model(outgoing.body))
 
 
