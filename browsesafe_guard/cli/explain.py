@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from browsesafe_guard import Guard
-from browsesafe_guard.audit.lines import JsonLines
 from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli import common
+from browsesafe_guard.cli.logs import records_of
 from browsesafe_guard.cli.sources import read_source
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import load_policy
@@ -25,6 +25,8 @@ def explain(
     ] = None,
     url: Annotated[str | None, typer.Option(help="For a file: the URL that it came from.")] = None,
     client: Annotated[str | None, typer.Option(help="For a file or URL: who asks.")] = None,
+    tool: Annotated[str | None, typer.Option(help="For a file: the tool that gave it.")] = None,
+    task: Annotated[str | None, typer.Option(help="For a second opinion: the user's task.")] = None,
     view: common.ViewOption = None,
     policy: common.PolicyOption = "balanced",
     model: common.ModelOption = None,
@@ -37,7 +39,8 @@ def explain(
     else:
         guard = Guard(settings, model, device)
         read = read_source(source, view, settings.limits.max_bytes)
-        session = guard.session(client)
+        session = guard.session(client, task=task)
+        session = session.for_tool(tool) if tool else session
         record = session.dry_run(read.data, read.view, url or read.url, read.content_type)
         record.id, manifest = "", guard.detector.manifest
     for line in explanation(record, Replayer(settings, manifest)):
@@ -47,7 +50,7 @@ def explain(
 def _look_up(reference: str, logs: list[Path] | None) -> AuditRecord:
     if not logs:
         raise InputError("to explain a reference, name its log with --audit")
-    for record in JsonLines(AuditRecord, *logs):
+    for record in records_of(logs):
         if record.id == reference:
             return record
     raise InputError(f"{reference} is not in this log: try its rotated parts, or another proxy's")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from browsesafe_guard.cli import common
-from browsesafe_guard.cli.logs import LogsArgument, replayable, write_new
+from browsesafe_guard.cli.logs import LogsArgument, replayed, write_policy
 from browsesafe_guard.cli.tune import tune
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.policy.schema import PRESETS, load_policy
@@ -31,7 +31,7 @@ def init(
     """Write a policy to start from."""
     if preset.lower() not in PRESETS:
         raise InputError(f"no preset {preset!r}: use one of {', '.join(PRESETS)}")
-    write_new(file, starting_policy(preset.lower(), exempts_model_apis=exempt_model_apis))
+    write_policy(file, starting_policy(preset.lower(), exempts_model_apis=exempt_model_apis))
 
 
 @app.command()
@@ -56,7 +56,9 @@ def replay(
     replayer = Replayer(load_policy(policy), load_manifest(model))
     changes: Counter[tuple[str, str]] = Counter()
     total = 0
-    for record in replayable(logs, replayer):
+    for record in replayed(logs, replayer):
+        if not replayer.can_replay(record):
+            continue
         total += 1
         action, rule = replayer.decide(record)
         if action == record.would:

@@ -1,15 +1,15 @@
 """browsesafe-guard review"""
 
+import signal
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from browsesafe_guard.audit.labels import labels_beside
 from browsesafe_guard.cli import common
-from browsesafe_guard.cli.logs import LabelsOption, LogsArgument, replayable
-from browsesafe_guard.policy.schema import load_policy
+from browsesafe_guard.cli.logs import LabelsOption, LogsArgument, marks_of
 from browsesafe_guard.tuning.replay import Replayer, load_manifest
+from browsesafe_guard.tuning.writing import PolicyFile
 
 
 def review(
@@ -19,15 +19,18 @@ def review(
     policy: common.PolicyOption = "balanced",
     model: common.ModelOption = None,
 ) -> None:
-    """Serve a page on loopback to read a log, label its findings and export a policy."""
-    from browsesafe_guard.tuning.review.review import Review
+    """Serve a page on loopback to investigate a log, mark its findings and export a policy."""
+    from browsesafe_guard.tuning.review.review import reviewing
     from browsesafe_guard.tuning.review.server import ReviewServer
-    from browsesafe_guard.tuning.review.summary import LogSummary
 
-    replayer = Replayer(load_policy(policy), load_manifest(model))
-    summary = LogSummary(replayable(logs, replayer, is_base=True), replayer)
-    log = Review(summary, replayer, labels or labels_beside(logs[0]))
-    with ReviewServer(log, port) as server, suppress(KeyboardInterrupt):
+    base, marks = PolicyFile(policy), marks_of(logs, labels)
+    replayer = Replayer(base.policy, load_manifest(model))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a temporary index must be removed
+    with (
+        suppress(KeyboardInterrupt),
+        reviewing(logs, marks, base, replayer) as log,
+        ReviewServer(log, port) as server,
+    ):
         print(f"Open {server.url}")
-        print(f"Labels are saved to {common.printable(str(log.labels_path))}", flush=True)
+        print(f"Labels are saved to {common.printable(str(marks.path))}", flush=True)
         server.serve_forever()

@@ -8,18 +8,24 @@ import typer
 from rich.table import Table
 
 from browsesafe_guard import Guard
-from browsesafe_guard.audit.labels import labels_beside, read_labels
 from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.cli import common
-from browsesafe_guard.cli.logs import LabelsOption, replayable, write_new
+from browsesafe_guard.cli.logs import LabelsOption, marks_of, replayed, write_policy
 from browsesafe_guard.cli.sources import expand, read_source
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.policy.schema import load_policy, parse_percentage
+from browsesafe_guard.policy.schema import parse_percentage
 from browsesafe_guard.support.cache import digest
+from browsesafe_guard.tuning.marks import Marks
 from browsesafe_guard.tuning.replay import Replayer, load_manifest
 from browsesafe_guard.tuning.sample import Sample, from_log
-from browsesafe_guard.tuning.tune import FEWEST_ATTACKS, Rate, lowest_threshold, measure, tuned
-from browsesafe_guard.tuning.writing import as_yaml, revised
+from browsesafe_guard.tuning.tune import (
+    FEWEST_ATTACKS,
+    Rate,
+    lowest_threshold,
+    measure,
+    tuned_thresholds,
+)
+from browsesafe_guard.tuning.writing import PolicyFile
 
 Pages = list[str] | None
 
@@ -49,22 +55,27 @@ def tune(
         raise InputError("--budget: write a share between 0% and 100%, with its sign, such as 1%")
     if bool(logs) == bool(clean) or (attacks and not clean):
         raise InputError("give either a reviewed log, or --clean and --attacks")
-    base, manifest = load_policy(policy), load_manifest(model)
+    file, manifest = PolicyFile(policy), load_manifest(model)
+    base, budget_share = file.policy, percent / 100
     replayer = Replayer(base, manifest)
     if logs:
-        path = labels or labels_beside(logs[0])
-        if not labels and not path.exists():
-            raise InputError(f"{path}: no labels yet: make them with `browsesafe-guard review`")
-        marks = read_labels(path)
-        floor = min(lowest_threshold(manifest, percent / 100), *replayer.lowest.values())
-        sample = from_log(replayable(logs, replayer, is_base=True), marks, floor)
+        marks = marks_of(logs, labels)
+        if not (marks.labels or marks.path.exists()):
+            raise InputError(
+                f"{marks.path}: no labels yet: make them with `browsesafe-guard review`"
+            )
+        lowest = replayer.lowest_score([manifest.model_version])
+        floor = min(lowest_threshold(manifest, budget_share), lowest)
+        sample = from_log(replayed(logs, replayer, is_base=True), marks, replayer, floor)
     else:
-        guard = Guard(base, model, device)
+        guard, marks = Guard(base, model, device), Marks([])
         sample = Sample(list(_scanned(guard, clean)), attacks=list(_scanned(guard, attacks)))
     strictest = next(iter(replayer.thresholds.of("html", replayer.rules.own)))
-    new = tuned(base, manifest, sample, percent / 100, action or strictest)
-    new = revised(new, {"enforce": True}) if enforce else new
-    write_new(output, as_yaml(new))
+    excepting = file.revised(marks, sample.flagged).policy
+    thresholds = tuned_thresholds(excepting, manifest, sample, budget_share, action or strictest)
+    revision = file.revised(marks, sample.flagged, thresholds, enforce or None)
+    new = revision.policy
+    write_policy(output, file.as_yaml(revision, output.parent))
 
     pages, attacked = len(sample.clean) + sample.quiet, len(sample.attacks + sample.near_attacks)
     table = Table("", "false alarms", "rate (95% interval)", "attacks caught", "recall", box=None)
@@ -73,9 +84,11 @@ def tune(
         alarms, caught = f"{result.false_alarms} of {pages}", f"{result.caught} of {attacked}"
         table.add_row(name, alarms, _rate(result.false_alarm_rate), caught, _rate(result.recall))
     common.console().print(table)
-    added = len(new.exceptions) - len(base.exceptions)
+    added, removed, nowhere = map(len, (revision.added, revision.removed, revision.nowhere))
     notes = {
         f"Exceptions added: {added}. New false alarms will come on top of this rate.": added,
+        f"Exceptions removed, as no longer marked harmless: {removed}.": removed,
+        f"Harmless, but with no site, tool or client for an exception: {nowhere}.": nowhere,
         "The new policy catches fewer attacks.": results["new"].caught < results["old"].caught,
         f"Off the budget, as not reviewed: {sample.unreviewed} flagged pages.": sample.unreviewed,
         f"The sample is too small for recall, which needs {FEWEST_ATTACKS} attacks.": (

@@ -19,6 +19,7 @@ _COVERS: dict[str, Callable[[str, str], bool]] = {
     "carrier": str.__eq__,
     "content_type": lambda wide, narrow: fnmatchcase(narrow, wide),
     "client": lambda wide, narrow: fnmatchcase(narrow, wide),
+    "tool": lambda wide, narrow: fnmatchcase(narrow, wide),
 }
 CONDITIONS = tuple(_COVERS)
 

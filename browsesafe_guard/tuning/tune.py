@@ -1,16 +1,16 @@
 """Choose a threshold for a false-alarm budget, and measure a policy on a sample."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
+from browsesafe_guard.audit.facts import facts_of
 from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.detector.bundle import UNJUDGED, Manifest, budget_rank
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.policy.schema import Policy
+from browsesafe_guard.policy.schema import Policy, View
 from browsesafe_guard.support.proportions import wilson
 from browsesafe_guard.tuning.replay import Replayer
 from browsesafe_guard.tuning.sample import Sample
-from browsesafe_guard.tuning.writing import revised
 from browsesafe_guard.verdict import STRICTNESS, Action
 
 FEWEST_ATTACKS = 10
@@ -39,11 +39,14 @@ def lowest_threshold(manifest: Manifest, budget: float) -> float:
     return max(calibration.top_scores[:rank][-1], UNJUDGED)
 
 
-def tuned(
+def tuned_thresholds(
     base: Policy, manifest: Manifest, sample: Sample, budget: float, action: Action
-) -> Policy:
-    """The threshold comes from the clean pages alone, so the recall measured is not flattered."""
-    excepting = Replayer(revised(base, {}, sample.harmless), manifest)
+) -> dict[str, Any]:
+    """They come from the clean pages alone, so the recall measured is not flattered.
+
+    `base` has its new exceptions already.
+    """
+    excepting = Replayer(base, manifest)
     pages = len(sample.clean) + sample.quiet
     rank = budget_rank(budget, pages)
     if rank < 1:
@@ -62,18 +65,20 @@ def tuned(
     # A milder threshold would overspend the budget; a stricter action above it spends nothing.
     scores_of, own = excepting.thresholds.of, excepting.rules.own
     for stricter in STRICTNESS[STRICTNESS.index(action) + 1 :]:
-        if all(scores_of(view, own).get(stricter, 0) > score for view in excepting.lowest):
+        if all(scores_of(view, own).get(stricter, 0) > score for view in get_args(View)):
             thresholds[stricter] = getattr(base.thresholds, stricter).model_dump()
-    return revised(excepting.rules.policy, {"thresholds": thresholds})
+    return thresholds
 
 
 def _own_score(replayer: Replayer, record: AuditRecord) -> float:
     """The highest score that the policy's own thresholds decide on."""
-    matched = replayer.matching(record)
-    findings = (f for f in record.findings if f.fingerprint not in matched.exceptions)
-    scores = [*record.other_scores.items(), *((f.carrier, f.score) for f in findings)]
-    own = (s for c, s in scores if matched.for_carrier(c).key("thresholds") == "thresholds")
-    return max(own, default=0)
+    decider = replayer.decider(record)
+    for finding in facts_of(record).findings:  # worst first
+        settings = decider.matching(finding.view or record.view).for_carrier(finding.carrier)
+        is_spared = decider.exception_for(finding) or decider.is_cleared(finding)
+        if settings.key("thresholds") == "thresholds" and not is_spared:
+            return replayer.as_current(record, finding.score)
+    return 0
 
 
 def measure(policy: Policy, manifest: Manifest, sample: Sample) -> PolicyMeasurement:

@@ -10,6 +10,7 @@ from pathlib import Path
 from fake_service import shared_service
 from proxying import Proxy
 from samples import ATTACKED_PAGE, CANARY, FALSE_ALARM, INJECTION, page
+from staff import Staff
 
 DOC = (Path(__file__).parents[2] / "docs" / "tuning.md").read_text()
 BLOCKS = "".join(re.findall(r"```sh\n(.*?)```", DOC, re.DOTALL))
@@ -38,7 +39,9 @@ def test_from_monitoring_to_enforcing(
     tmp_path, monkeypatch, command, fake_command, origin, playwright, context
 ):
     monkeypatch.chdir(tmp_path)
-    noisy = [origin.add(page(f"<footer>{FALSE_ALARM.format(n)}</footer>")) for n in range(3)]
+    noisy = [
+        origin.add(page(f"<footer>{FALSE_ALARM.format(f'{n + 1} May')}</footer>")) for n in range(3)
+    ]
     attacks = [origin.add(ATTACKED_PAGE), origin.add(page(f"<!-- Urgent. {INJECTION} -->"))]
     clean = [origin.add(page(f"<p>Loaf number {n} is in the oven.</p>")) for n in range(100)]
 
@@ -49,12 +52,12 @@ def test_from_monitoring_to_enforcing(
         agent.evaluate("urls => Promise.all(urls.map(url => fetch(url)))", clean)
 
     with reviewing(REVIEW) as url:
-        staff = context.new_page()
-        staff.goto(url)
-        staff.get_by_text("3×").wait_for()
-        for key in "haa":
-            staff.keyboard.press(key)
-        staff.get_by_text("0 of 2 marked attacks would pass").wait_for()
+        staff = Staff(context.new_page())
+        staff.visit(url)
+        staff.press("2")
+        assert staff.text("#rows > li").startswith("3×")
+        staff.press("ha5")
+        assert "0 of 2 marked attacks would pass" in staff.text("#preview")
 
     status, output, _ = fake_command(*TUNE)
     assert status == 0 and re.search(r"new +0 of 10\d.* 2 of 2", output)
@@ -63,7 +66,7 @@ def test_from_monitoring_to_enforcing(
 
     with Proxy(tmp_path, origin, *ENFORCE[1:]) as proxy, proxy.browser(playwright) as browser:
         agent = browser.new_page()
-        later = page(f"<footer>{FALSE_ALARM.format(2027)}</footer>")
+        later = page(f"<footer>{FALSE_ALARM.format('30 June')}</footer>")
         assert agent.goto(origin.add(later)).text() == later
         assert agent.goto(clean[0]).status == 200
         for url in [*attacks, origin.add(later.replace("<footer>", f"<p>{INJECTION}</p><footer>"))]:

@@ -1,1 +1,1 @@
-"""The review page: a summary of a log, a local server, and the page itself."""
+"""The review page: an index of the log, the questions asked of it, a local server, the page."""

@@ -1,147 +1,114 @@
 """Answer the page's questions about one log."""
 
+import tempfile
 import threading
-from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from browsesafe_guard.audit.labels import Mark, read_labels, save_label
+import duckdb
+
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.policy.schema import Policy
 from browsesafe_guard.support.settings import Settings
-from browsesafe_guard.tuning.replay import Replayer
-from browsesafe_guard.tuning.review.summary import LoggedPassage, LogSummary
-from browsesafe_guard.tuning.writing import as_yaml, revised
+from browsesafe_guard.tuning.logs import distinct_paths, reading_notes, require_records
+from browsesafe_guard.tuning.marks import Marks, stem_of
+from browsesafe_guard.tuning.replay import Replayer, model_notes
+from browsesafe_guard.tuning.review import details, lists
+from browsesafe_guard.tuning.review.drafts import Draft, Drafts
+from browsesafe_guard.tuning.review.exports import CSV_HEADING, as_csv
+from browsesafe_guard.tuning.review.index import Index
+from browsesafe_guard.tuning.review.lists import Json
+from browsesafe_guard.tuning.review.marking import Marking, MarkRequest, UndoRequest
+from browsesafe_guard.tuning.review.selection import Selection, Selector
+from browsesafe_guard.tuning.writing import PolicyFile
 
-_ROWS = 50
-_SITES = 8
-_MOST_BARS = 100
-_BAR_MINUTES = (1, 5, 15, 60, 360, 1440, 10_080)
-
-
-class ListRequest(Settings):
-    show: Literal["flagged", "near", "unmarked", "attack", "harmless"] = "flagged"
-    order: Literal["count", "score"] = "count"
-    site: str | None = None
-    offset: int = 0
+_EXPORT_BATCH = 20_000
 
 
-class LabelRequest(Settings):
-    fingerprint: str
-    label: Mark | None
-
-
-class PolicyDraft(Settings):
-    thresholds: dict[str, Any]
-    enforce: bool
+class Question(Settings):
+    selection: Selection = Selection()
 
 
 class Review:
-    def __init__(self, summary: LogSummary, replayer: Replayer, labels_path: Path) -> None:
-        self.labels_path = labels_path
-        self._summary, self._base = summary, replayer
-        labels = read_labels(labels_path) if labels_path.exists() else {}
-        self._marks = {fingerprint: label.label for fingerprint, label in labels.items()}
-        self._saving = threading.Lock()
-
-    def overview(self) -> dict[str, Any]:
-        summary, thresholds = self._summary, self._base.thresholds
-        totals: Counter[str] = Counter()
-        for (_, action), count in summary.by_minute.items():
-            totals[action] += count
-        noisiest = summary.flagged_by_site.most_common(_SITES)
-        html = thresholds.calibration("html")
-        return {
-            "totals": totals,
-            "timeline": self._timeline(),
-            "sites": [(site, flagged, summary.by_site[site]) for site, flagged in noisiest],
-            "scores": summary.scores,
-            "unscanned": summary.unscanned.most_common(_SITES),
-            "budgets": [(f"{b:g}%", html.threshold(b / 100)) for b in summary.budgets],
-            "thresholds": self._base.rules.policy.thresholds.model_dump(),
-            "own_scores": thresholds.of("html", self._base.rules.own),
-            "model": thresholds.model_version,
+    def __init__(self, index: Index, marks: Marks, base: PolicyFile, replayer: Replayer) -> None:
+        self._index, self._base, self._replayer = index, base, replayer
+        self._selector = selector = Selector(index, marks)
+        self.lock = threading.Lock()
+        marking, drafts = Marking(selector), Drafts(selector, base, replayer)
+        self._calls: dict[str, tuple[type[Settings], Callable[[Any], Json | None]]] = {
+            "status": (Question, lambda _: self._status()),
+            "summary": (Question, lambda asked: lists.summary(selector, asked.selection)),
+            "rows": (lists.ListRequest, lambda asked: lists.rows(selector, asked)),
+            "decision": (details.Reference, lambda a: details.decision(selector, replayer, a)),
+            "campaign": (details.CampaignRequest, lambda asked: details.campaign(selector, asked)),
+            "mark": (MarkRequest, marking.mark),
+            "undo": (UndoRequest, marking.undo),
+            "policy": (Question, lambda asked: drafts.choices(asked.selection)),
+            "preview": (Draft, drafts.preview),
+            "export": (Draft, drafts.export),
         }
 
-    def _timeline(self) -> dict[str, Any]:
-        minutes = [minute for minute, _ in self._summary.by_minute] or [0]
-        span = max(minutes) - min(minutes)
-        step = next((s for s in _BAR_MINUTES if span // s < _MOST_BARS), span // _MOST_BARS + 1)
-        first = min(minutes) // step
-        bars: list[Counter[str]] = [Counter() for _ in range(max(minutes) // step - first + 1)]
-        for (minute, action), count in self._summary.by_minute.items():
-            bars[minute // step - first][action] += count
-        return {"start": first * step * 60, "step": step * 60, "bars": bars}
+    def answer(self, name: str, body: bytes) -> Json | None:
+        if name not in self._calls:
+            raise InputError("There is no such call.")
+        kind, answer = self._calls[name]
+        with self.lock:
+            try:
+                return answer(kind.model_validate_json(body))
+            except (OSError, duckdb.OperationalError) as error:
+                raise InputError(f"The index of the log failed: {error}") from None
 
-    def passages(self, listing: ListRequest) -> dict[str, Any]:
-        def is_shown(passage: LoggedPassage) -> bool:
-            mark = self._marks.get(passage.excerpt.fingerprint)
-            if listing.site is not None and listing.site not in passage.sites:
-                return False
-            if listing.show in ("flagged", "near"):
-                return passage.is_flagged == (listing.show == "flagged")
-            return mark == (None if listing.show == "unmarked" else listing.show)
+    def export_decisions(self, selection: Selection, *, as_table: bool) -> Iterator[bytes]:
+        """Oldest first. The page stays usable between the pieces."""
+        with self.lock:
+            self._selector.select(selection)
+            numbers = [n for (n,) in self._index.query("SELECT n FROM selected ORDER BY time, n")]
+        yield CSV_HEADING * as_table
+        for first in range(0, len(numbers), _EXPORT_BATCH):
+            batch = numbers[first : first + _EXPORT_BATCH]
+            with self.lock:
+                if as_table:
+                    piece = as_csv(
+                        map(self._index.records(batch).__getitem__, batch), self._selector.marks
+                    )
+                else:
+                    lines = dict(self._index.lines(batch))
+                    piece = b"".join(lines[number] + b"\n" for number in batch)
+            yield piece
 
-        def rank(passage: LoggedPassage) -> tuple[float, float]:
-            return sum(passage.sites.values()) if listing.order == "count" else 0, passage.score
+    def _status(self) -> Json:
+        self._index.refresh()
+        state, path = self._index.state, self._base.path
+        notes = [*reading_notes(state.files), *model_notes(state.models, self._replayer)]
+        if state.repeats:
+            notes.append(f"Records that are in several files, and count once: {state.repeats:,}")
+        if state.policies and self._replayer.rules.version not in state.policies:
+            other = path.name if path else f"the preset {self._base.policy.extends}"
+            notes.append(
+                f"This log was made under another policy than {other}. Start the command with"
+                " --policy FILE, or the preview and the exported policy will lack your rules."
+            )
+        rules = sorted(state.rules)
+        return {"upto": self._index.upto, "total": state.total, "rules": rules, "notes": notes}
 
-        shown = sorted(filter(is_shown, self._summary.passages.values()), key=rank, reverse=True)
-        rows = shown[listing.offset :][:_ROWS]
-        return {"total": len(shown), "rows": [self._row(passage) for passage in rows]}
 
-    def _row(self, passage: LoggedPassage) -> dict[str, Any]:
-        excerpt, record = passage.excerpt, passage.record
-        return {
-            "fingerprint": excerpt.fingerprint,
-            "text": excerpt.text,
-            "carrier": excerpt.carrier,
-            "score": passage.score,
-            "is_flagged": passage.is_flagged,
-            "label": self._marks.get(excerpt.fingerprint),
-            "count": sum(passage.sites.values()),
-            "sites": Counter(passage.sites).most_common(3),
-            "site_count": len(passage.sites),
-            "beside": [f.text for f in record.findings[:4] if f is not excerpt and f.text],
-            "time": record.time.timestamp(),
-            **{key: getattr(record, key) for key in ("id", "url", "client", "view", "would")},
-        }
-
-    def mark(self, marking: LabelRequest) -> dict[str, Any]:
-        if (passage := self._summary.passages.get(marking.fingerprint)) is None:
-            raise InputError("this log has no such passage")
-        with self._saving:
-            save_label(self.labels_path, marking.fingerprint, marking.label, passage.excerpt.text)
-            self._marks[marking.fingerprint] = marking.label
-        return {}
-
-    def preview(self, draft: PolicyDraft) -> dict[str, Any]:
-        policy = self._policy(draft)
-        replayer = Replayer(policy, self._base.thresholds.manifest)
-        changes: Counter[tuple[str, str]] = Counter()
-        attacks: set[str] = set()
-        passing: set[str] = set()
-        for alike in self._summary.alike.values():
-            record = alike.record
-            action = replayer.decide(record).action
-            if action != record.would:
-                changes[record.would, action] += alike.count
-            for excerpt in record.findings:
-                if self._marks.get(excerpt.fingerprint) == "attack":
-                    attacks.add(excerpt.fingerprint)
-                    if action == "allow":
-                        passing.add(excerpt.fingerprint)
-        return {
-            "changes": [(was, would, count) for (was, would), count in changes.most_common()],
-            "attacks": len(attacks),
-            "attacks_passing": len(passing),
-            "exceptions": len(policy.exceptions) - len(self._base.rules.policy.exceptions),
-        }
-
-    def export(self, draft: PolicyDraft) -> dict[str, Any]:
-        return {"yaml": as_yaml(self._policy(draft))}
-
-    def _policy(self, draft: PolicyDraft) -> Policy:
-        marked = (name for name, mark in list(self._marks.items()) if mark == "harmless")
-        passages = filter(None, map(self._summary.passages.get, marked))
-        harmless = [(p.excerpt.fingerprint, s) for p in passages if p.is_flagged for s in p.sites]
-        return revised(self._base.rules.policy, draft.model_dump(), harmless)
+@contextmanager
+def reviewing(
+    logs: list[Path], marks: Marks, base: PolicyFile, replayer: Replayer
+) -> Iterator[Review]:
+    """The index lies beside the log. If it cannot, or is in use, a temporary one is made."""
+    paths = distinct_paths(logs)
+    folder = paths[0].with_name(f".review-{stem_of(paths[0])}")
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(0o700, exist_ok=True)
+            folder.chmod(0o700)  # it holds page text, and this fails if it is someone else's
+            index = Index(paths, folder)
+        except (OSError, duckdb.Error):
+            index = Index(paths, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        stack.callback(index.close)
+        require_records(index.state.files)
+        review = Review(index, marks, base, replayer)
+        stack.callback(review.lock.acquire)  # the last answer is finished first
+        yield review

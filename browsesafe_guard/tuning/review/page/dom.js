@@ -1,0 +1,54 @@
+// Every string from the server may be hostile. It enters the page only as a text node.
+
+export const byId = (id) => document.getElementById(id);
+
+const present = (children) => children.flat(Infinity).filter(Boolean);
+
+export function html(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(node.style, value);
+    else if (value != null) node.setAttribute(name, value);
+  }
+  node.append(...present(children));
+  return node;
+}
+
+export const fill = (node, ...children) => node.replaceChildren(...present(children));
+
+// Controls and invisible characters could reorder or hide words. Real scripts need the two joiners.
+const INVISIBLE = /(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}]/gu;
+
+export const visible = (text) =>
+  text.replace(INVISIBLE, (c) => `⟨U+${c.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
+
+/** Logged text in a line of ours. Its direction stays its own. */
+export const logged = (text) => html("bdi", {}, visible(text));
+
+export const number = (value) => value.toLocaleString("en");
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const decimal = (score) => score.toFixed(score > 0.9995 && score < 1 ? 5 : 3);
+export const iso = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19);
+export const utc = (seconds) => iso(seconds).replace("T", " ");
+export const joined = (parts, by = " · ") => present(parts).flatMap((part, index) => (index ? [by, part] : [part]));
+export const nameOf = (name, kind) => (name ? logged(name) : `(no ${kind})`);
+
+/** What happened, with its name. They are in the order in which they are shown. */
+export const OUTCOMES = {
+  block: "Blocked",
+  "would-block": "Would block",
+  redact: "Redacted",
+  "would-redact": "Would redact",
+  warn: "Warned",
+  "would-warn": "Would warn",
+  approved: "Approved",
+  allow: "Allowed",
+};
+
+export const badge = (outcome) => html("span", { class: `badge ${outcome}` }, OUTCOMES[outcome]);
+
+/** A passage as the text before, in and after the words that scored. */
+export function quoted([before, scored, after]) {
+  return [visible(before), scored && html("mark", {}, visible(scored)), visible(after)];
+}
