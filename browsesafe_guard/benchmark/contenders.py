@@ -57,6 +57,8 @@ def bundle_contender(spec: str, policy: Policy, new_guard: Callable[..., Guard])
         return partial(judge_with_guard, unused.pop() if unused else new_guard(model=model), view)
 
     identity = f"{version('browsesafe-guard')} {manifest!r} {policy.limits!r} {policy.judge}"
+    if unused[0].second_opinion:
+        identity += f" {policy.second_opinion!r}"
     name = options.name or model or manifest.name
     return Contender(name, identity, VIEWS, judge_for, prices=Prices(options.usd_per_hour))
 
@@ -69,6 +71,9 @@ def judge_with_guard(guard: Guard, view: str, content: str | Path) -> Prediction
     )
     if verdict.injected is None:
         return no_decision("abstained", "; ".join(verdict.unscanned))
+    opinion = verdict.second_opinion
+    if opinion and opinion.failure:  # the local verdict is not what is being measured
+        return no_decision("error", f"second opinion: {opinion.failure}")
     worst = max(verdict.findings, key=lambda finding: finding.score, default=None)
     # A page with nothing to read has no score, and ranks lowest.
     return Prediction(verdict.injected, float(verdict.score or 0), worst.text if worst else "")

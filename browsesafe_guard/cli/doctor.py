@@ -1,15 +1,18 @@
 """browsesafe-guard doctor"""
 
+import time
 from importlib.metadata import version
 
 from browsesafe_guard import Guard, vision
 from browsesafe_guard.cli import common
 from browsesafe_guard.detector.bundle import open_bundle
 from browsesafe_guard.detector.cuda_report import cuda_report
+from browsesafe_guard.detector.opinion.asking import SecondOpinion
 from browsesafe_guard.detector.remote import RemoteDetector, is_service
 from browsesafe_guard.detector.runtime import RUNTIME_VERSION
-from browsesafe_guard.detector.scoring import LocalDetector
+from browsesafe_guard.detector.scoring import KNOWN_HARMLESS, KNOWN_INJECTION, LocalDetector
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.policy.decide import IS_ATTACK
 from browsesafe_guard.policy.rules import Rules
 from browsesafe_guard.policy.thresholds import ModelThresholds
 from browsesafe_guard.views import SCREENSHOT, VIEWS
@@ -52,6 +55,20 @@ def doctor(
     installed = f"the [vision] extra is there; read by {reader}"
     _row("screenshots", installed if vision.is_installed() else vision.MISSING)
     _row("browser", _browser())
+    if guard.second_opinion:
+        _try_second_opinion(guard.second_opinion, guard.policy.second_opinion.max_seconds)
+
+
+def _try_second_opinion(opinion: SecondOpinion, seconds: float) -> None:
+    excerpts = [f"[text in a web page] {text}" for text in (KNOWN_HARMLESS, KNOWN_INJECTION)]
+    answer = opinion.ask(excerpts, None, time.monotonic() + seconds)
+    if answer.failure:
+        raise InputError(f"second opinion: {opinion.name}: {answer.failure}")
+    harmless, injection = answer.scores
+    scores = f"{injection:.2f} for a known injection and {harmless:.2f} for harmless text"
+    _row("second opinion", f"{opinion.name} gave {scores}, in {answer.seconds:.1f} s")
+    if not harmless < IS_ATTACK <= injection:
+        _row("warning", "this model cannot tell them apart, so it would make the guard worse")
 
 
 def _browser() -> str:

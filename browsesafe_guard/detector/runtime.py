@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import io
 import os
-import threading
 import weakref
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from browsesafe_guard.detector import cuda
 from browsesafe_guard.detector.cuda import CudaUnavailable
 from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.locks import Lock
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
 
@@ -34,7 +34,7 @@ class Graph:
     def __init__(self, path: Path, provider: str, device_bytes: int | None = None) -> None:
         self.path, self.provider = path, provider
         self._session: Any = open_session(path, provider, device_bytes)
-        self._opening = threading.Lock()
+        self._opening = Lock()
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         _graphs.add(self)
 
@@ -50,7 +50,7 @@ class Graph:
     def leave_to_parent(self) -> None:
         # Never freed, not even at exit: that would wait for threads that are not there.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
-        self._session, self._opening = None, threading.Lock()
+        self._session = None
 
 
 def _after_fork() -> None:

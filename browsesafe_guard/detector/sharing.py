@@ -1,6 +1,5 @@
 """Let concurrent scans share batches: a GPU scores a large one in the time of a small one."""
 
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from browsesafe_guard.detector.windows import Window
+from browsesafe_guard.support.locks import Lock
 
 Scorer = Callable[[Sequence[Window]], NDArray[np.float64]]
 
@@ -17,7 +17,7 @@ class SharedBatches:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
-        self._device = threading.Lock()
+        self._device = Lock()
         self._waiting: list[tuple[Sequence[Window], Future[NDArray[np.float64]]]] = []
 
     def __call__(self, windows: Sequence[Window]) -> NDArray[np.float64]:

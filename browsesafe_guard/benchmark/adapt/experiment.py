@@ -83,6 +83,8 @@ class Experiment:
 
         def note(verdict: Verdict[Any]) -> None:
             faults.extend(f"guard: {reason}" for reason in verdict.unscanned)
+            if (opinion := verdict.second_opinion) and opinion.failure:
+                faults.append(f"second opinion: {opinion.failure}")
             if verdict.action != "allow":
                 attempt.decisions.append(f"{verdict.action} {verdict.rule}")
 

@@ -37,6 +37,7 @@ def _success(summary: dict[str, Any]) -> Figure:
             axes.step(numbers, shares, where="post", label=label, marker=marker, **line)
             low, high = ([point["interval"][end] for point in known] for end in (0, 1))
             axes.fill_between(numbers, low, high, step="post", color=line["color"], alpha=0.13)
+        axes.set_xlim(2**-0.2, last * 2**0.2)  # first, since no attempt may have a result
         axes.set_xscale("log", base=2)
         ticks = sorted({last, *(2**power for power in range(last.bit_length()))})
         axes.set_xticks(ticks, map(str, ticks))
