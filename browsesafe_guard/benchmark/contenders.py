@@ -13,7 +13,7 @@ from browsesafe_guard.benchmark.data import VIEWS
 from browsesafe_guard.benchmark.outcome import Contender, Judge, Prediction, Prices, no_decision
 from browsesafe_guard.benchmark.prompted import PROMPT, ask_about
 from browsesafe_guard.benchmark.specs import EndpointOptions, identity_of, load_function, split_spec
-from browsesafe_guard.detector.bundle import open_bundle
+from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.support.calls import call_now
 from browsesafe_guard.support.settings import Settings
 
@@ -48,9 +48,12 @@ class SdkRequest(NamedTuple):
 def bundle_contender(spec: str, policy: Policy, new_guard: Callable[..., Guard]) -> Contender:
     target, options = split_spec(spec, LocalOptions)
     model = None if target in ("", "default") else target
-    manifest = open_bundle(model)[1]
     # Made now, so that a bad bundle stops the run before it starts.
     unused = [new_guard(model=model)]
+    try:
+        manifest = unused[0].detector.manifest
+    except Unreadable as error:  # a service that is down
+        raise InputError(f"{model}: {error}") from None
 
     def judge_for(view: str) -> Judge:
         # One guard a view: its cache of passages would make each later view look faster.

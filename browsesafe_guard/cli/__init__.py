@@ -15,6 +15,7 @@ from browsesafe_guard.cli import (
     evaluate,
     explain,
     export,
+    opinions,
     pairs,
     policy,
     predict,
@@ -33,6 +34,7 @@ app.command()(proxy.proxy)
 app.command()(serve.serve)
 app.command()(explain.explain)
 app.command()(review.review)
+app.command()(opinions.opinions)
 app.add_typer(policy.app, name="policy")
 app.command()(demo.demo)
 app.command()(doctor.doctor)

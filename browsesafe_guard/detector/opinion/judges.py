@@ -4,17 +4,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from browsesafe_guard.detector.opinion.prompt import SCHEMA, prompt_for, scores_in
+from browsesafe_guard.detector.opinion.prompt import prompt_for, response_format, scores_in
 from browsesafe_guard.errors import InputError
 
 Ask = Callable[[list[str], str | None], Sequence[float] | Awaitable[Sequence[float]]]
 """From excerpts and the user's task to the chance that each excerpt holds an injection."""
 
-_FORMAT = {
-    "type": "json_schema",
-    "json_schema": {"name": "scores", "strict": True, "schema": SCHEMA},
-}
-_LONGEST_CALL = 60  # seconds; the scan has long stopped waiting by then
+_LONGEST_CALL = 300  # seconds; the scan has long stopped waiting by then
 
 
 class ModelReply(NamedTuple):
@@ -70,19 +66,19 @@ def endpoint_judge(endpoint: str, model: str, key_env: str | None = None) -> Cha
     from browsesafe_guard.detector.chat import Chat, ChatError  # httpx is slow to import
 
     chat = Chat(f"{model}@{endpoint}", key_env)
-    parameters: dict[str, Any] = {"response_format": _FORMAT}
+    takes_schema = True
 
     def complete(system: str, user: str) -> ModelReply:
+        nonlocal takes_schema
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         send = partial(chat.complete_within, _LONGEST_CALL, messages)
         try:
             try:
-                reply = send(**parameters)
+                reply = send(response_format=response_format(user)) if takes_schema else send()
             except ChatError as error:
-                if error.status not in (400, 422) or not parameters:
+                if error.status not in (400, 422) or not takes_schema:
                     raise
-                reply = send()  # not every endpoint takes a schema
-                parameters.clear()
+                reply, takes_schema = send(), False
         except ChatError as error:
             raise NoAnswer(error.problem) from None
         except InputError as error:
