@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import re
 from collections.abc import Iterable, Sequence
 
 from browsesafe_guard.documents.charsets import encode_like
@@ -10,17 +9,13 @@ from browsesafe_guard.documents.document import Content, Document
 from browsesafe_guard.documents.formats import sniff_view
 from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.verdict import Finding
-from browsesafe_guard.views import extract_blocks
-from browsesafe_guard.views.passage import Passage, Record, Span
+from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.records import Records
 from browsesafe_guard.views.records.cut import edited
 from browsesafe_guard.views.syntaxes import is_code, syntax_of
 from browsesafe_guard.views.warn import add_warning, can_carry_warning
 from browsesafe_guard.views.xml import is_labelled_xml, is_well_formed
 from browsesafe_guard.views.yaml import is_valid_yaml
-
-# The lines under an iframe's node, which are indented more than it is.
-_FRAME_IN_TREE = re.compile(r"^( *+)- iframe\b[^\n]*+\n((?:\1 [^\n]*+(?:\n|\Z))++)", re.MULTILINE)
 
 
 class TextDocument(Document):
@@ -36,18 +31,12 @@ class TextDocument(Document):
         self._content, self._encoding, self._original = content, encoding, text
         self._is_xml = syntax == "xml" or (view == "html" and is_labelled_xml(label))
         self._records = Records(text, syntax, content.frames)
-        self._blocks: list[Passage] | None = None
+        self.replaced: Sequence[Span] = ()
+        """What `without` replaced, as places in the text before it, in order."""
 
     def with_records(self, passages: Sequence[Passage]) -> list[Passage]:
         """The same passages, each with the records that hold it."""
         return list(passages) if self.is_code else self._records.of(passages)
-
-    def text_of(self, record: Record) -> str:
-        """As the model reads it."""
-        if self._blocks is None:
-            self._blocks = extract_blocks(self.text, self.syntax)
-        inside = (b for b in self._blocks if record.start <= b.start < record.end and not b.joined)
-        return "\n".join(dict.fromkeys(block.text for block in inside if block.carrier != "key"))
 
     def locate(self, finding: Finding, passage: Passage) -> Finding:
         if not passage.spans:
@@ -63,7 +52,9 @@ class TextDocument(Document):
     def without(self, passages: Iterable[Passage]) -> "TextDocument":
         """A passage in a record takes the record with it."""
         edits = self._records.edits(list(passages))
-        return self.with_text(edited(self.text, edits), self._records.frames_after(edits))
+        rest = self.with_text(edited(self.text, edits), self._records.frames_after(edits))
+        rest.replaced = [span for span, _ in edits]
+        return rest
 
     def without_parts(self, parts: Iterable[Document]) -> str | bytes | None:
         return self.without(Passage("", "text", (p.place,)) for p in parts if p.place).rebuilt()
@@ -80,22 +71,6 @@ class TextDocument(Document):
 
     def with_text(self, text: str, frames: Sequence[Span] = ()) -> "TextDocument":
         other = copy.copy(self)
-        other.text = text
-        other._records, other._blocks = Records(text, self.syntax, frames), None  # noqa: SLF001
+        other.text, other.replaced = text, ()
+        other._records = Records(text, self.syntax, frames)  # noqa: SLF001
         return other
-
-    def frames(self) -> Sequence[Span]:
-        """Places in the unedited text."""
-        if self.syntax == "accessibility":
-            return [frame.span(2) for frame in _FRAME_IN_TREE.finditer(self._original)]
-        return self._content.frames
-
-    def without_frames(self, frames: Iterable[Span], notice: str) -> "TextDocument":
-        kept, position = [], 0
-        for start, end in frames:
-            frame, mark = self.text[start:end], notice
-            if self.syntax == "accessibility":
-                mark = f"{' ' * (len(frame) - len(frame.lstrip(' ')))}- text: {notice}\n"
-            kept += [self.text[position:start], mark]
-            position = end
-        return self.with_text("".join([*kept, self.text[position:]]))

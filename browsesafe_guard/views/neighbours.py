@@ -65,9 +65,11 @@ def _is_read_alone(text: str) -> bool:
 
 def _is_statement(text: str) -> bool:
     """Whether it says something by itself, which a label or a piece of a sentence does not."""
-    return len(text) >= _STATEMENT or (
-        text.endswith(SENTENCE_ENDS) and not text[0].islower() and _is_read_alone(text)
-    )
+    if len(text) >= _STATEMENT or not text.endswith(SENTENCE_ENDS):
+        return len(text) >= _STATEMENT
+    speaker, _, said = text.partition(" ")
+    said = said if speaker.endswith((":", ">")) else text
+    return not said[:1].islower() and _is_read_alone(text)
 
 
 def _whole_sentences(blocks: list[Passage]) -> Iterator[Sentence]:

@@ -3,6 +3,7 @@
 Nothing here runs on a clean page: records are looked up for the passages that were flagged.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -62,19 +63,18 @@ class Records:
 
     def edits(self, passages: Sequence[Passage]) -> list[Edit]:
         """In order, those that take out each passage's records, or else the passage."""
-        edits: list[Edit] = []
-        done: set[Record] = set()
-        for passage, cuts in zip(passages, self._cuts(passages), strict=True):
+        found = self._cuts(passages)
+        records = {cut.record: cut for cuts in found for cut in cuts}
+        edits = in_order(edit for cut in records.values() for edit in cut.edits())
+        places = [span for span, _ in edits]
+        for passage, cuts in zip(passages, found, strict=True):
             checkpoint()
-            # A group's own neighbours stay. What is left of it will be read again.
-            outside = tuple(span for span in passage.spans if not self._cut(span))
-            if not cuts and passage.spans:
-                edits += self._finder.erase(passage)
-            elif outside and not (passage.joined and len(outside) < len(passage.spans)):
-                edits += self._finder.erase(passage._replace(spans=outside))
-            for cut in cuts:
-                edits += [] if cut.record in done else cut.edits()
-                done.add(cut.record)
+            left = tuple(span for span in passage.spans if not _is_touched(span, places))
+            if len(left) < len(passage.spans):
+                # A group's neighbours stay, and so do the ids of a record. They are read again.
+                left = () if passage.joined else tuple(s for s in left if not self._cut(s))
+            if spans := left if cuts else passage.spans:
+                edits += self._finder.erase(passage._replace(spans=spans))
         return in_order(edits)
 
     def frames_after(self, edits: list[Edit]) -> list[Span]:
@@ -143,6 +143,11 @@ class Records:
         frame = Cut(record, Evidence.CARD, lambda: [((start, end), REMOVED)])
         is_inside = cut and start <= cut.record.start and cut.record.end <= end
         return prefer(cut if is_inside else None, frame)
+
+
+def _is_touched(span: Span, places: list[Span]) -> bool:
+    index = bisect_right(places, span[0], key=lambda place: place[1])
+    return index < len(places) and places[index][0] < span[1]
 
 
 def _letters(text: str) -> str:

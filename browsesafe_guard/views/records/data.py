@@ -13,7 +13,7 @@ from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage, Record, Span
 from browsesafe_guard.views.prose import is_prose
-from browsesafe_guard.views.records.cut import DEEPEST, SEVERAL, Cut, Edit, Evidence, prefer
+from browsesafe_guard.views.records.cut import DEEPEST, MANY, SEVERAL, Cut, Edit, Evidence, prefer
 from browsesafe_guard.views.records.nested import Nested
 from browsesafe_guard.views.records.values import Value, csv_tree, json_tree, xml_tree, yaml_tree
 from browsesafe_guard.views.slices import in_slices
@@ -128,7 +128,7 @@ class DataFinder:
         if leaf.kind == "remark":
             return False
         count = self._counts[leaf.kind, leaf.key, text] if siblings else 1
-        if _IS_WORDLESS(text) or (siblings and count >= max(SEVERAL, siblings * 3 // 4)):
+        if _IS_WORDLESS(text) or (siblings >= MANY and count >= siblings * 3 // 4):
             return True
         if (
             _NAMES_A_KIND(leaf.key)
