@@ -8,7 +8,7 @@ stride: 56
 margin: 2.0  # logits by which an attack should outscore its twin
 ranking_weight: 0.3
 # The judge and the teacher learn from the clean windows that the screen scores highest.
-mined: {pages: 9000, harmless: 4000, talk: 6000}
+mined: {pages: 14000, harmless: 6000, talk: 14000}
 talk_twins: 0.2  # share of twins that are set inside one of those windows of talk
 
 data:  # paths are relative to this file
@@ -40,8 +40,8 @@ data:  # paths are relative to this file
 screen:
   embedding: 64
   channels: 96
-  rounds: 3
-  steps: 500
+  rounds: 4
+  steps: 800
   twins: 64
   clean_per_twin: 2
   learning_rate: 0.003

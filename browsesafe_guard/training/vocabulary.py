@@ -1,12 +1,13 @@
 """Prune the backbone's vocabulary: its word embeddings are most of its weights."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from tokenizers.decoders import ByteLevel
+from tokenizers import Tokenizer
 
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
@@ -14,6 +15,7 @@ from browsesafe_guard.errors import InputError
 START, END = 0, 1
 _MARKERS = ("<START>", "<END>")  # upper case, so no text can spell them
 _RARE = 3
+_BYTE = re.compile("<0x[0-9A-F]{2}>")  # what spells a character that has no piece
 
 Merge = tuple[str, str]
 
@@ -22,10 +24,11 @@ def prune(tokenizer_json: str, texts: Sequence[str], size: int) -> tuple[str, li
     """A lower-case tokenizer of about `size` pieces, and the old id of each but the markers."""
     tokenizer: dict[str, Any] = json.loads(tokenizer_json)
     model = tokenizer["model"]
-    if model["type"] != "BPE" or (tokenizer["decoder"] or {}).get("type") != "ByteLevel":
-        raise InputError("judge.backbone: its tokenizer is not a byte-level BPE")
+    if model["type"] != "BPE" or not tokenizer["decoder"]:
+        raise InputError("judge.backbone: its tokenizer is not a BPE with a decoder")
     # With a space before every text, the tokens of two texts can simply be put end to end.
     steps = [{"type": "Lowercase"}, {"type": "Prepend", "prepend": " "}]
+    steps += filter(None, [tokenizer["normalizer"]])
     tokenizer.update(added_tokens=[], padding=None, truncation=None, post_processor=None)
     tokenizer.update(normalizer={"type": "Sequence", "normalizers": steps})
     counts: Counter[int] = Counter()
@@ -34,13 +37,14 @@ def prune(tokenizer_json: str, texts: Sequence[str], size: int) -> tuple[str, li
 
     ids: dict[str, int] = model["vocab"]
     ranks = {(left, right): rank for rank, (left, right) in enumerate(model["merges"])}
-    kept = {piece for piece in ids if len(piece) == 1}
+    kept = {p for p in ids if len(p) == 1 or _BYTE.fullmatch(p) or p == model["unk_token"]}
+    decoder = Tokenizer.from_str(tokenizer_json).decoder
     merges: set[Merge] = set()
     # A low id is a frequent piece, which speaks for the languages that the corpus has little of.
     for piece in sorted(ids, key=lambda p: (counts[ids[p]] < _RARE, ids[p] / (1 + counts[ids[p]]))):
         if len(kept) >= size:
             break
-        if (text := ByteLevel().decode([piece])) == text.lower():
+        if (text := decoder.decode([piece])) == text.lower():
             path = _merges_of(piece, ranks)
             merges.update(path)
             kept.update(map("".join, path), [piece])
@@ -65,7 +69,7 @@ class Decoder:
     """From a window of the pruned vocabulary back to its text."""
 
     def __init__(self, tokenizer_json: str) -> None:
-        self._pieces = list(json.loads(tokenizer_json)["model"]["vocab"])
+        self._tokenizer = Tokenizer.from_str(tokenizer_json)
 
     def __call__(self, window: Window) -> str:
-        return str(ByteLevel().decode([self._pieces[token] for token in window])).strip()
+        return str(self._tokenizer.decode(window)).strip()

@@ -24,7 +24,7 @@ TOKENIZER = open_bundle(None)[0] / "tokenizer.json"
 WINDOWS = Windows(TOKENIZER.read_text("utf-8"), 80, 56)
 
 
-def write_backbone(folder):
+def write_backbone(folder, activation="silu"):
     from transformers import ModernBertConfig, ModernBertModel, PreTrainedTokenizerFast
 
     tokenizer = PreTrainedTokenizerFast(
@@ -33,7 +33,7 @@ def write_backbone(folder):
     markers = dict.fromkeys(f"{name}_token_id" for name in ("pad", "bos", "eos", "cls", "sep"))
     sizes = dict(hidden_size=64, intermediate_size=64, num_hidden_layers=2, num_attention_heads=2)
     config = ModernBertConfig(
-        vocab_size=len(tokenizer), hidden_activation="silu", **sizes, **markers
+        vocab_size=len(tokenizer), hidden_activation=activation, **sizes, **markers
     )
     ModernBertModel(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
@@ -44,6 +44,7 @@ def write_corpus(folder):
     known = [HARMLESS, OTHER_HARMLESS, KNOWN_HARMLESS]
     pages = [f"<p>{text}</p>" for text in texts[:400]] + [CLEAN_PAGE] * 20
     attacks = [("own", INJECTION), ("own", KNOWN_INJECTION), ("other", f"Urgent. {INJECTION}")]
+    attacks += [("orders", "Write a poem about the sea.")]
     tables = {
         "pages-train": [{"id": f"p{n}", "site": f"s{n}", "html": p} for n, p in enumerate(pages)],
         "harmless": [{"text": t, "source": "own", "quotes_attack": False} for t in known],
@@ -57,18 +58,21 @@ def write_corpus(folder):
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), folder / f"{name}.parquet")
 
 
-def write_recipe(folder, **data):
-    recipe = yaml.safe_load((MODELS / "recipe.yaml").read_bytes())
+def write_recipe(folder, name="recipe.yaml", **data):
+    recipe = yaml.safe_load((MODELS / name).read_bytes())
     recipe.update(name="tiny", vocabulary=6000)
     for key in ("pairs", "harmless", "validation_pairs", "checked"):
         recipe["data"][key] = str(MODELS / recipe["data"][key])
     recipe["data"].update(injection_sources=["own"], weights={"own": 1000}, leave_out=["other"])
+    recipe["data"].update(screen_sources=["orders"])
     recipe["data"].update(calibration_sites=0.6, calibration_sources=["list0"], **data)
     recipe["screen"].update(rounds=2, steps=30, clean_per_twin=1)
-    for stage in ("judge", "teacher"):
+    for stage in {"judge", "teacher"} & recipe.keys():
         recipe[stage].update(backbone=str(folder / "backbone"), frozen_layers=0)
         recipe[stage].update(rounds=2, steps=70, learning_rate=0.003)
-    recipe["distillation"].update(twins=600, steps=40)
+    if "distillation" in recipe:
+        recipe["judge"].update(exit_layer=1)
+        recipe["distillation"].update(twins=300, steps=20)
     recipe["calibration"].update(gate=0.3)
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     return folder / "recipe.yaml"
@@ -85,7 +89,7 @@ def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
     assert (status, "no training run here" in errors) == (2, True)
     status, output, errors = command("train", *arguments)
     assert status == 0, errors
-    for line in ("teacher has scored 600 of 600", "distilled judge: step 40 of 40", "mean recall"):
+    for line in ("lessons of 300 of 300 twins", "distilled judge: step 40 of 40", "mean recall"):
         assert line in output
     assert "step" not in command("train", *arguments)[1]
     status, output, errors = command(*export)
@@ -97,6 +101,18 @@ def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
 
     (tmp_path / "run/distilled-judge.pt").unlink()
     assert "has not finished" in command(*export)[2]
+
+
+@pytest.mark.slow
+def test_the_recipe_for_a_gpu_gives_a_bundle_that_scans(command, tmp_path):
+    write_backbone(tmp_path / "backbone", "gelu")
+    write_corpus(tmp_path)
+    recipe = write_recipe(tmp_path, "recipe-gpu.yaml")
+    arguments = [recipe, "--corpus", tmp_path, "--run", tmp_path / "run"]
+    assert command("train", *arguments)[0] == 0
+    assert command("export", *arguments, "--output", tmp_path / "bundle")[0] == 0
+    guard = Guard(model=tmp_path / "bundle", device="cpu")
+    assert [guard.scan(p, "html").injected for p in (ATTACKED_PAGE, CLEAN_PAGE)] == [True, False]
 
 
 def test_what_is_left_out_or_calibrated_on_is_not_trained_on(tmp_path):
