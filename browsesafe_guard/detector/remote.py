@@ -17,6 +17,7 @@ from browsesafe_guard.detector.protocol import Scores
 from browsesafe_guard.detector.scoring import CACHED_PASSAGES, score_through
 from browsesafe_guard.errors import InputError, Unreadable
 from browsesafe_guard.support.cache import Cache, digest
+from browsesafe_guard.support.scheduling import stepping_aside
 
 TOKEN_VARIABLE = "BROWSESAFE_GUARD_TOKEN"
 _ATTEMPTS = 3
@@ -113,7 +114,7 @@ class RemoteDetector:
         request = urllib.request.Request(f"{self._url}/v1/{route}", data)
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         try:
-            with _opener.open(request, timeout=seconds) as response:
+            with stepping_aside(), _opener.open(request, timeout=seconds) as response:
                 return json.load(response)
         except urllib.error.HTTPError as error:
             error.close()

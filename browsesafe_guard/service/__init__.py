@@ -1,6 +1,6 @@
-"""The detector as a service on Ray Serve. Its client is `detector/remote.py`."""
+"""The guard over HTTP: `api.py` answers, in one process or in each replica on Ray Serve."""
 
 import os
 
-# Ray reads these once, at import.
+# Ray reads this once, at import.
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
