@@ -8,6 +8,7 @@ services:
       - --listen=0.0.0.0:8080
       - --metrics=0.0.0.0:9090
       - --policy=/policies/${POLICY:-balanced.yaml}
+      - --workers=${WORKERS:-1}
       - --model=${MODEL:-}
       - --audit=/audit/audit.jsonl
       - --set=confdir=/ca

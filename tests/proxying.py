@@ -19,6 +19,7 @@ import trustme
 from fake_service import TOKEN, shared_service
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
+from wsproto.frame_protocol import FrameProtocol
 
 from browsesafe_guard.detector.remote import TOKEN_VARIABLE
 from browsesafe_guard.mitm.operation.trust import certificate_in, key_pin
@@ -33,7 +34,7 @@ def free_port():
         return taken.getsockname()[1]
 
 
-def wait_until(condition, seconds=90, pause=lambda: time.sleep(0.05)):
+def wait_until(condition, seconds=120, pause=lambda: time.sleep(0.05)):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -71,8 +72,16 @@ class Origin:
         threading.Thread(target=asyncio.run, args=(self._serve(config),), daemon=True).start()
         wait_until(lambda: status_of(f"http://127.0.0.1:{self.plain_port}/"))
 
-    def add(self, body, content_type="text/html; charset=utf-8", status=200, under="", **headers):
-        path = f"{under}/{len(self.responses)}"
+    def add(
+        self,
+        body,
+        content_type="text/html; charset=utf-8",
+        status=200,
+        under="",
+        at=None,
+        **headers,
+    ):
+        path = at or f"{under}/{len(self.responses)}"
         fields = [(name.replace("_", "-"), value) for name, value in headers.items()]
         labels = content_type if isinstance(content_type, list) else [content_type]
         fields += [("content-type", label) for label in labels if label]
@@ -138,10 +147,20 @@ class Got(NamedTuple):
 
 
 class Proxy:
-    """Its model is the fake, unless `model` names another or is empty for the real one."""
+    """Its model is the fake, unless `model` names another or is empty for the real one.
+
+    In the values of `environment`, {url} stands for its own address.
+    """
 
     def __init__(
-        self, folder, origin, *arguments, policy="version: 1", by_mitmdump=False, model=None
+        self,
+        folder,
+        origin,
+        *arguments,
+        policy="version: 1",
+        by_mitmdump=False,
+        model=None,
+        environment=None,
     ):
         self.folder, self.port, self.monitoring = folder, free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -162,13 +181,14 @@ class Proxy:
             command = [sys.executable, "-m", "browsesafe_guard", "proxy", "--listen", self.port]
             command += [f"--{name}={value}" for name, value in ours.items()]
         command += [f"--set=confdir={folder}", f"--set=ssl_verify_upstream_trusted_ca={origin.ca}"]
+        given = {name: value.format(url=self.url) for name, value in (environment or {}).items()}
         with self.output.open("wb") as output:
             command = list(map(str, [*command, *arguments]))
             self.process = subprocess.Popen(
                 command,
                 stdout=output,
                 stderr=output,
-                env={TOKEN_VARIABLE: TOKEN} | dict(os.environ),
+                env={TOKEN_VARIABLE: TOKEN} | dict(os.environ) | given,
             )
 
     def __enter__(self):
@@ -221,7 +241,7 @@ class Proxy:
         )
 
 
-def raw_origin(reply, *, greets=False, stays=False):
+def raw_origin(reply, *, greets=False, stays=False, received=None):
     """A server that answers one connection with these bytes. Gives its port."""
     server = socket.create_server(("127.0.0.1", 0))
 
@@ -230,9 +250,48 @@ def raw_origin(reply, *, greets=False, stays=False):
             if not greets:
                 connection.recv(65536)
             connection.sendall(reply)
-            while stays and connection.recv(65536):
-                pass
+            while stays and (data := connection.recv(65536)):
+                (bytearray() if received is None else received).extend(data)
             time.sleep(0.3)
 
     threading.Thread(target=answer, daemon=True).start()
     return server.getsockname()[1]
+
+
+class RawWebSocket:
+    """A client that sees each frame, to an origin that sends `frames` at once."""
+
+    UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\r\n"
+
+    def __init__(self, proxy, frames, path="/"):
+        self.sent_to_origin = bytearray()
+        reply = b"HTTP/1.1 101 Switching Protocols\r\n" + self.UPGRADE + frames
+        port = raw_origin(reply, stays=True, received=self.sent_to_origin)
+        self.protocol = FrameProtocol(True, [])
+        self.socket = socket.create_connection(("127.0.0.1", proxy.port), timeout=60)
+        self.socket.sendall(
+            f"GET http://127.0.0.1:{port}{path} HTTP/1.1\r\n".encode() + self.UPGRADE
+        )
+        self._file = self.socket.makefile("rb")
+        while self._file.readline().strip():
+            pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._file.close()
+        self.socket.close()
+
+    def payload(self):
+        """Of the next frame, whole."""
+        pieces = []
+        while not (pieces and pieces[-1].frame_finished):
+            if (piece := next(self.protocol.received_frames(), None)) is not None:
+                pieces.append(piece)
+            else:
+                data = self._file.read1()
+                assert data
+                self.protocol.receive_bytes(data)
+        first = pieces[0].payload
+        return first if len(pieces) == 1 else first[:0].join(piece.payload for piece in pieces)

@@ -27,6 +27,9 @@ def proxy(
     allow_private: Annotated[
         bool, typer.Option("--allow-private", help="Forward to private addresses from anywhere.")
     ] = False,
+    workers: Annotated[
+        int, typer.Option(min=1, help="Processes that scan. Give one for each core.")
+    ] = 1,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", help="NAME=VALUE: any option of mitmproxy.")
     ] = None,
@@ -49,6 +52,7 @@ def proxy(
         "guard_model": model or "",
         "guard_device": device,
         "guard_audit": str(audit or ""),
+        "guard_workers": workers,
         "guard_metrics": metrics or "",
         "guard_allow_unauthenticated": allow_unauthenticated,
         "guard_allow_private": allow_private,

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import logging
-import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,12 +14,15 @@ from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.flows import may_be_large_upload
+from browsesafe_guard.mitm.leaving import while_wanted
 from browsesafe_guard.mitm.operation.draining import Drain
 from browsesafe_guard.mitm.operation.monitoring import Monitoring
 from browsesafe_guard.mitm.operation.options import add_options, check_options
+from browsesafe_guard.mitm.operation.own_calls import forget_self_as_proxy
 from browsesafe_guard.mitm.requests import exposure, outgoing
 from browsesafe_guard.mitm.requests.uploads import end_upload, upload_of
 from browsesafe_guard.mitm.responses import held_stream
+from browsesafe_guard.mitm.responses.control_frames import ControlFrame
 from browsesafe_guard.mitm.responses.held_stream import HeldStream, Waiting
 from browsesafe_guard.mitm.responses.inspection import inspect
 from browsesafe_guard.mitm.responses.websockets import WebSockets
@@ -28,10 +30,12 @@ from browsesafe_guard.mitm.state import ProxyState
 from browsesafe_guard.serving.capacity import Capacity
 from browsesafe_guard.serving.metrics import Metrics
 from browsesafe_guard.serving.reloading import LivePolicy
+from browsesafe_guard.serving.workers import Workers, WorkerSettings, prepare_to_scan_side_by_side
 from browsesafe_guard.support.addresses import listen_address
 from browsesafe_guard.support.codings import only_known
 
 _CONNECTION_LOG = logging.getLogger("mitmproxy.proxy.server")
+_DNS_PORTS = (53, 5353)  # mitmproxy relays a tunnel to these as DNS, past every check
 
 
 class GuardAddon:
@@ -76,8 +80,8 @@ class GuardAddon:
         if is_exposed and exposure.lacks_authentication():
             raise InputError(exposure.UNAUTHENTICATED)
         self._refuses_internal = is_exposed and not options.guard_allow_private
-        # Scans run side by side, which does more with the cores than sharing out each one.
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
+        forget_self_as_proxy([address[:2] for address in exposure.proxy_server().listen_addrs()])
+        prepare_to_scan_side_by_side()
         model, audit = options.guard_model or None, options.guard_audit or None
         policy = LivePolicy(options.guard_policy, model, options.guard_device, audit)
         metrics = Metrics()
@@ -88,6 +92,9 @@ class GuardAddon:
             self._monitoring = Monitoring(address, metrics, self._is_ready)
         most_bytes = options.guard_held_megabytes << 20
         capacity = Capacity(options.guard_threads, options.guard_queue, most_bytes, metrics)
+        if options.guard_workers > 1:
+            settings = WorkerSettings(model, options.guard_device, options.guard_threads)
+            capacity.workers = Workers(options.guard_workers, settings, policy.guard, metrics)
         self._state = ProxyState(policy.guard, capacity, metrics)
         _CONNECTION_LOG.addFilter(self._shows_no_secret)
         self._websockets = WebSockets(self._state)
@@ -95,6 +102,9 @@ class GuardAddon:
         with suppress(NotImplementedError, RuntimeError):  # on Windows, or not the main thread
             loop.add_signal_handler(signal.SIGTERM, self._drain.start)
         HeldStream.inspect = functools.partial(inspect, self._state)
+
+    def stop_now(self) -> None:
+        self._drain.start(waits=False)
 
     def done(self) -> None:
         HeldStream.inspect = None
@@ -120,7 +130,7 @@ class GuardAddon:
         request.headers.pop("sec-websocket-extensions", None)
         self._drain.under_way.add(flow)
         request.stream = False  # `stream_large_bodies` would send it if a check raised
-        if self._state and self._state.guard.policy.outbound.is_on and flow.response is None:
+        if self._state and flow.response is None and self._state.session_of(flow).watches_requests:
             outgoing.check_head(self._state, flow)
         if not flow.server_conn.connected:
             await self._check_destination(flow)
@@ -155,7 +165,9 @@ class GuardAddon:
             await exposure.refuse_internal_request(self._state, flow)
 
     async def server_connect(self, data: ServerConnectionHookData) -> None:
-        if self._refuses_internal:
+        if data.server.address and data.server.address[1] in _DNS_PORTS:
+            data.server.error = "browsesafe-guard does not forward DNS"
+        elif self._refuses_internal:
             await exposure.refuse_internal_connection(data)
 
     def server_connected(self, data: ServerConnectionHookData) -> None:
@@ -164,13 +176,18 @@ class GuardAddon:
 
     async def guard_wait(self, waiting: Waiting) -> None:
         try:
-            waiting.result, waiting.error = await waiting.step.start(), None
+            waiting.result = await while_wanted(waiting.flow, waiting.step.start)
+            waiting.error = None
         except Exception as error:
             waiting.error = error
 
     async def websocket_message(self, flow: http.HTTPFlow) -> None:
         if self._websockets is not None:
             await self._websockets.check(flow)
+
+    async def guard_control_frame(self, frame: ControlFrame) -> None:
+        if self._websockets is not None:
+            await self._websockets.check_control_frame(frame)
 
     def _is_ready(self) -> bool:
         is_serving = HeldStream.inspect is not None and not self._drain.task

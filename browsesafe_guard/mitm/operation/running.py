@@ -36,9 +36,9 @@ async def _run(settings: dict[str, Any], overrides: list[str]) -> None:
     # Before any addon is configured, or a CA is made in the default folder too.
     options.set(*(override for override in overrides if override.startswith("confdir=")))
     master = DumpMaster(options, with_dumper=False)
-    master.addons.add(GuardAddon(_greet))
+    master.addons.add(addon := GuardAddon(_greet))
     options.update(termlog_verbosity="warn", **settings)
     options.set(*overrides)
     with suppress(NotImplementedError):
-        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, master.shutdown)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, addon.stop_now)
     await master.run()

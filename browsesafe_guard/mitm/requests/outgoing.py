@@ -32,11 +32,14 @@ def check_head(state: ProxyState, flow: http.HTTPFlow) -> None:
     verdict = session.check_request(head)
     flow.response = _answer(flow, verdict)
     flow.metadata[_AWAITS_BODY] = verdict is None
+    is_enforced = policy.enforces_outbound or not policy.outbound.is_on  # marks always are
     if flow.response is not None:
         Upload(flow, state.capacity, 0)
-    elif policy.enforces_outbound and session.needs_body(head):
-        Upload(flow, state.capacity, limit)
-    elif policy.enforces_outbound and not is_large:  # or `stream_large_bodies` could stream it
+    elif is_enforced and session.needs_body(head):
+        # A secret is searched for in a body of any size, and a mark only in one that fits.
+        is_for_secret = session.needs_body(head._replace(headers=[("content-length", f"{limit}0")]))
+        Upload(flow, state.capacity, limit, may_spill=not is_for_secret)
+    elif is_enforced and not is_large:  # or `stream_large_bodies` could stream it
         Upload(flow, state.capacity, max(limit, _SMALL_BODY))
 
 

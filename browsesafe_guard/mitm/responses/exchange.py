@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from mitmproxy import http
 
-from browsesafe_guard import Verdict
+from browsesafe_guard import Session, Verdict
+from browsesafe_guard.engine.responses import AssessedBody, Body
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.mitm import replies
 from browsesafe_guard.mitm.flows import url_of
@@ -21,6 +23,7 @@ from browsesafe_guard.mitm.responses.steps import (
     Steps,
 )
 from browsesafe_guard.mitm.state import ProxyState
+from browsesafe_guard.policy.outbound.rules import ONLY_ASK
 
 
 class Exchange:
@@ -28,19 +31,35 @@ class Exchange:
 
     def __init__(self, state: ProxyState, flow: http.HTTPFlow, response: http.Response) -> None:
         self.state, self.flow, self.response = state, flow, response
-        self.session, self.url = state.session_of(flow), url_of(flow.request)
+        self.session = state.session_of(flow).answering(flow.request.method, response.status_code)
+        self.url = url_of(flow.request)
+        # 503 asks the client to try again, and the site would then act twice.
+        self.may_be_repeated = flow.request.method in ONLY_ASK
         self.limits = self.session.policy.limits
         self.content_type = max(response.headers.get_all("content-type"), key=len, default=None)
         self.check = self.session.response(self.url, self.content_type)
         self.label = self.check.label
         self.held = bytearray()
         self._reserved = 0
-        self._has_begun = False
+        self._has_begun = self._is_head_clean = False
 
-    def hold(self, size: int) -> Steps[None]:
-        """Receive until that much is held, or the body ends."""
+    def check_head(self) -> Steps[None]:
+        fields = (
+            (name.decode(errors="replace"), value.decode(errors="replace"))
+            for name, value in self.response.headers.fields
+        )
+        if text := self.check.new_head(self.response.data.reason.decode(errors="replace"), fields):
+            may_refuse = self.may_be_repeated
+            verdict = yield from self.in_thread(self.check.check_head, text, may_refuse=may_refuse)
+            yield from self.apply(verdict)
+        self._is_head_clean = True
+
+    def hold(self, size: int, until: bytes | None = None) -> Steps[None]:
+        """Receive until that much is held, or those bytes are, or the body ends."""
         deadline = None
-        while len(self.held) < size and (data := (yield Receive())):
+        while len(self.held) < size and not (until and until in self.held):
+            if not (data := (yield Receive())):
+                break
             self.held += data
             self.reserve(len(self.held))
             if deadline and time.monotonic() > deadline:
@@ -66,6 +85,15 @@ class Exchange:
         )
         return result
 
+    def assess(self, body: Body) -> Steps[AssessedBody]:
+        method, status = self.flow.request.method, self.response.status_code
+        scan = partial(_assess, body, self.url, self.content_type, method, status)
+        run, may_refuse = self.state.capacity.run_anywhere, self.may_be_repeated
+        assessed: AssessedBody = yield Await(
+            lambda: run(self.session, scan, size=len(body.raw), may_refuse=may_refuse)
+        )
+        return assessed
+
     def send(self, data: bytes) -> Steps[None]:
         if not self._has_begun:
             self._has_begun = True
@@ -79,21 +107,32 @@ class Exchange:
 
     def admit(self, kind: str) -> Steps[None]:
         self.state.metrics.unscanned.labels(kind).inc()
-        yield from self.stop_if_blocked(self.check.admit(kind))
+        yield from self.apply(self.check.admit(kind))
         self.response.headers.add(f"{replies.PREFIX}unscanned", kind)
 
     def give_up(self, why: str) -> Steps[None]:
         """Returns only if the policy lets through what was not read."""
-        verdict = self.session.unread(why, self.url, self.content_type)
-        yield from self.stop_if_blocked(verdict)
+        yield from self.apply(self.session.unread(why, self.url, self.content_type))
         if self._has_begun:  # it was sent decoded so far, and cannot go on as it comes
             yield Abort()
-        replies.mark(self.response, verdict)
 
-    def stop_if_blocked(self, verdict: Verdict[Any] | None) -> Steps[None]:
-        if verdict is not None and verdict.action == "block":
-            yield from self.stop_with(replies.refusal(verdict, self.flow.request, self.label))
+    def apply(self, verdict: Verdict[Any] | None) -> Steps[None]:
+        """Returns unless it blocks."""
+        if verdict is None:
+            return
+        if verdict.action == "block":
+            refusal = replies.refusal(verdict, self.flow.request, self.label)
+            replies.carry_over(self.response, refusal, is_head_clean=self._is_head_clean)
+            yield from self.stop_with(refusal)
+        replies.mark(self.response, verdict)
 
     def stop_with(self, response: http.Response) -> Steps[None]:
         """Never returns: either step ends the inspection."""
         yield Abort() if self._has_begun else Answer(response, response.raw_content or b"")
+
+
+def _assess(
+    body: Body, url: str, content_type: str | None, method: str, status: int, session: Session
+) -> AssessedBody:
+    """It may run in a worker, with a session of that process."""
+    return session.answering(method, status).response(url, content_type).assess_body(body)

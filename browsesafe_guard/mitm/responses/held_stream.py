@@ -15,6 +15,7 @@ from mitmproxy import http
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as layers
+from mitmproxy.proxy.layers import websocket
 from mitmproxy.proxy.layers.http import _base
 from mitmproxy.proxy.layers.http._events import (
     RequestData,
@@ -28,7 +29,9 @@ from mitmproxy.proxy.layers.http._events import (
 )
 
 from browsesafe_guard.mitm import replies
-from browsesafe_guard.mitm.requests.uploads import upload_of
+from browsesafe_guard.mitm.leaving import ClientGone, note_gone
+from browsesafe_guard.mitm.requests.uploads import end_upload, upload_of
+from browsesafe_guard.mitm.responses.control_frames import HeldWebSocket
 from browsesafe_guard.mitm.responses.steps import (
     Abort,
     Answer,
@@ -56,6 +59,7 @@ Inspect = Callable[[http.HTTPFlow, http.Response, bool], Steps[None]]
 class Waiting:
     """A step that is being awaited, and its result or error."""
 
+    flow: http.HTTPFlow
     step: Await
     result: Any = None
     error: BaseException | None = None
@@ -88,6 +92,9 @@ class HeldStream(layers.HttpStream):
         """Unlike `_handle_event`, this is also called while a scan is being waited for."""
         if isinstance(event, ResponseHeaders):
             self._is_bodiless = event.end_stream
+        has_closed = self.child_layer is not None and isinstance(event, RequestEndOfMessage)
+        if (has_closed or isinstance(event, RequestProtocolError)) and hasattr(self, "flow"):
+            note_gone(self.flow)
         if self._is_guarded and isinstance(event, ResponseData):
             if not self._is_bodiless:  # else it is a WebSocket's, and has a hook of its own
                 if self._is_over:
@@ -107,7 +114,10 @@ class HeldStream(layers.HttpStream):
         elif isinstance(event, ResponseProtocolError) and self._is_over:
             return  # the origin that was left; the client has its answer
         elif isinstance(event, RequestData) and (upload := upload_of(self.flow)):
-            upload.add(event.data)
+            if upload.may_spill and not upload.has_room(len(event.data)):
+                yield from self._stream_upload(upload.take() + event.data)
+            else:
+                upload.add(event.data)
         elif not is_from_origin:
             if isinstance(event, RequestProtocolError | ResponseProtocolError):
                 self._close_inspection()
@@ -128,6 +138,12 @@ class HeldStream(layers.HttpStream):
             if self._inbox or self._has_ended:
                 yield from self._advance(None if self._is_bodiless else self._take_inbox())
 
+    def _stream_upload(self, held: bytes) -> CommandGenerator[None]:
+        end_upload(self.flow)
+        self.flow.request.stream = True
+        yield from self.start_request_stream()
+        yield from super()._handle_event(RequestData(self.stream_id, held))
+
     def _inspection(self, event: ResponseHeaders) -> Steps[None]:
         if HeldStream.inspect is None:  # not loaded yet, or a reload of the script failed
             response = replies.unavailable("is not ready")
@@ -144,6 +160,9 @@ class HeldStream(layers.HttpStream):
             except StopIteration:
                 yield from self._finish()
                 return
+            except ClientGone:  # the event that says so is next
+                self._close_inspection()
+                return
             except Exception:
                 logging.exception("browsesafe-guard failed on a response, and withheld it")
                 step = Abort()
@@ -153,7 +172,7 @@ class HeldStream(layers.HttpStream):
                     return
                 answer = self._take_inbox()
             elif isinstance(step, Await):
-                waiting = Waiting(step, error=RuntimeError("the addon has gone"))
+                waiting = Waiting(self.flow, step, error=RuntimeError("the addon has gone"))
                 yield GuardWaitHook(waiting)
                 answer, error = waiting.result, waiting.error
             else:
@@ -238,3 +257,6 @@ def _error(kind: Any, stream_id: int) -> Any:
 def install() -> None:
     """For good: a proxy whose addon has gone must refuse, not pass everything."""
     layers.HttpStream = HeldStream  # type: ignore[misc,assignment]
+    websocket.WebsocketLayer = HeldWebSocket  # type: ignore[misc]
+    # mitmproxy would cut a changed message every 4000 bytes, even within a character.
+    websocket.Fragmentizer.FRAGMENT_SIZE = _BACKLOG_BYTES

@@ -4,9 +4,11 @@ import re
 
 from mitmproxy import http
 
+from browsesafe_guard.engine.responses import Body
 from browsesafe_guard.errors import Unreadable, too_large
-from browsesafe_guard.mitm import replies
+from browsesafe_guard.mitm import replies, uses
 from browsesafe_guard.mitm.responses.exchange import Exchange
+from browsesafe_guard.mitm.responses.git import is_allowed_pack
 from browsesafe_guard.mitm.responses.steps import Answer, KeepTrailers, Steps
 from browsesafe_guard.mitm.responses.streams import stream_events, stream_media
 from browsesafe_guard.mitm.state import ProxyState
@@ -15,13 +17,6 @@ from browsesafe_guard.support.codings import coding_of
 from browsesafe_guard.support.content_types import JSON_LINES
 
 _RANGE = re.compile(r"\s*bytes\s+(\d{1,18})-(\d{1,18})/(\d{1,18}|\*)\s*", re.IGNORECASE)
-# From Sec-Fetch-Dest, which the browser sets and no page can, to what passes unscanned.
-_BY_DESTINATION = {
-    **dict.fromkeys(("script", "worker", "sharedworker", "serviceworker"), "script"),
-    **dict.fromkeys(("audioworklet", "paintworklet"), "script"),
-    **dict.fromkeys(("audio", "video"), "media"),
-    **{name: name for name in ("style", "image", "font")},
-}
 
 
 def inspect(
@@ -32,39 +27,39 @@ def inspect(
         replies.drop_forged_headers(response.headers)
         # HTTP/2 may end even these with a frame of data, which is then not passed on.
         has_body &= flow.request.method != "HEAD" and response.status_code not in (204, 304)
-        yield from _with_body(exchange) if has_body else _without_body(exchange)
+        yield from _inspect(exchange, has_body)
     finally:
         exchange.reserve(0)
 
 
-def _without_body(exchange: Exchange) -> Steps[None]:
-    headers = exchange.response.headers
-    is_upgrade = exchange.response.status_code == 101
-    if is_upgrade and "sec-websocket-extensions" in headers:
-        yield from exchange.give_up("a compressed WebSocket, which the client did not ask for")
-    yield Answer(exchange.response, b"")
-
-
-def _with_body(exchange: Exchange) -> Steps[None]:
-    destination = exchange.flow.request.headers.get("sec-fetch-dest", "")
-    if exchange.check.is_exempt():
-        yield from exchange.admit("exempt")
-        yield KeepTrailers()
-    elif kind := _BY_DESTINATION.get(destination.strip().lower()):
-        # Else a page could load itself as an image, and then be opened from the cache.
-        exchange.response.headers.add("vary", "Sec-Fetch-Dest")
-        yield from exchange.admit(kind)
-    else:
-        try:
+def _inspect(exchange: Exchange, has_body: bool) -> Steps[None]:
+    response, is_exempt = exchange.response, exchange.check.is_exempt()
+    try:
+        if not is_exempt:
+            yield from exchange.check_head()
+        if not has_body:
+            if response.status_code == 101 and "sec-websocket-extensions" in response.headers:
+                raise Unreadable("a compressed WebSocket, which the client did not ask for")
+        elif is_exempt:
+            yield from exchange.admit("exempt")
+            yield KeepTrailers()
+        elif kind := uses.unscanned_kind(exchange.flow.request):
+            # Else a page could load itself as an image, and then be opened from the cache.
+            response.headers.add("vary", "Sec-Fetch-Dest")
+            yield from exchange.admit(kind)
+        else:
             return (yield from _scan(exchange))
-        except Unreadable as error:
-            yield from exchange.give_up(str(error))
-        except Overloaded:
-            exchange.state.metrics.overloads.inc()
-            if exchange.check.is_enforced():
-                yield from exchange.stop_with(replies.unavailable("is overloaded"))
-            yield from exchange.give_up("the proxy is overloaded")
-    yield from exchange.relay()
+    except Unreadable as error:
+        yield from exchange.give_up(str(error))
+    except Overloaded:
+        exchange.state.metrics.overloads.inc()
+        if exchange.check.is_enforced() and exchange.may_be_repeated:
+            yield from exchange.stop_with(replies.unavailable("is overloaded"))
+        yield from exchange.give_up("the proxy is overloaded")
+    if has_body:
+        yield from exchange.relay()
+    else:
+        yield Answer(response, b"")
 
 
 def _scan(exchange: Exchange) -> Steps[None]:
@@ -77,6 +72,8 @@ def _scan(exchange: Exchange) -> Steps[None]:
     is_from_start, is_whole = _range(exchange.response)
     is_live_json = exchange.label in JSON_LINES and "content-length" not in headers
     is_stream = exchange.label == "text/event-stream" or is_live_json
+    if coding is None and (yield from is_allowed_pack(exchange)):
+        return (yield from stream_media(exchange, "binary"))
     if coding is None and not is_stream and exchange.check.may_be_media():
         yield from exchange.hold(exchange.check.head_bytes)
         if kind := exchange.check.media_kind(bytes(exchange.held), is_from_start=is_from_start):
@@ -99,26 +96,26 @@ def _range(response: http.Response) -> tuple[bool, bool]:
 
 
 def _scan_whole(exchange: Exchange, coding: str | None) -> Steps[None]:
-    response, limit = exchange.response, exchange.limits.max_bytes
+    response, check, limit = exchange.response, exchange.check, exchange.limits.max_bytes
+    use = uses.use_of(exchange.flow.request, response)
     length = response.headers.get("content-length", "")[:18]
-    if length.isdecimal() and int(length) > limit:
-        raise too_large(limit)
-    yield from exchange.hold(limit + 1)
-    if len(exchange.held) > limit:
-        raise too_large(limit)
-    body = bytes(exchange.held)
-    if (verdict := exchange.check.recall(body, coding)) is None:
-        verdict, kind, is_pdf = yield from exchange.in_thread(
-            exchange.check.check_body, body, coding, may_refuse=True
-        )
-        yield from exchange.stop_if_blocked(verdict)
-        if kind:
-            yield from exchange.admit(kind)
-        if is_pdf:
-            response.headers.pop("accept-ranges", None)  # or a viewer would ask for parts
-    if verdict is not None:
-        if verdict.action != "allow":
-            body = verdict.content  # type: ignore[assignment]
-            replies.rewrite(response, body)
+    is_too_large = length.isdecimal() and int(length) > limit
+    if not is_too_large:
+        yield from exchange.hold(limit + 1)
+    if is_too_large or len(exchange.held) > limit:
+        if coding or not (check.allows_binary(use) and check.is_binary(bytes(exchange.held))):
+            raise too_large(limit)
+        return (yield from stream_media(exchange, "binary"))
+    body = Body(bytes(exchange.held), coding, use)
+    assessed = check.recall(body) or (yield from exchange.assess(body))
+    verdict = check.record(assessed)
+    if verdict is not None and assessed.edited is not None:
+        replies.rewrite(response, assessed.edited)
         replies.mark(response, verdict)
-    yield Answer(response, body)
+        yield Answer(response, assessed.edited)
+    yield from exchange.apply(verdict)
+    if assessed.media_kind:
+        yield from exchange.admit(assessed.media_kind)
+    if assessed.is_pdf:
+        response.headers.pop("accept-ranges", None)  # or a viewer would ask for parts
+    yield Answer(response, body.raw)

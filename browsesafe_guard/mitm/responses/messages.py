@@ -1,8 +1,10 @@
 """The framing of event streams and JSON Lines: cut out each message, and put it back checked."""
 
+import codecs
 import re
 from itertools import pairwise
 
+from browsesafe_guard import Verdict
 from browsesafe_guard.engine.streams import MessageStream
 
 _END_OF_EVENT = re.compile(rb"(?>\r\n|\r|\n){2}")
@@ -15,7 +17,7 @@ def check_line(stream: MessageStream, line: bytes) -> bytes:
     if not line.strip():
         return line
     verdict = stream.check(line.decode(errors="replace").strip())
-    return line if verdict.action == "allow" else f"{verdict.content}\n".encode(errors="replace")
+    return f"{verdict.content}\n".encode(errors="replace") if _is_changed(verdict) else line
 
 
 def check_event(stream: MessageStream, event: bytes) -> bytes:
@@ -25,12 +27,17 @@ def check_event(stream: MessageStream, event: bytes) -> bytes:
     if not data and len(fields) < 2 and all(map(_KEEP_ALIVE.fullmatch, fields)):
         return event
     verdict = stream.check("\n".join(data), "\n".join(fields))
-    if verdict.action == "allow":
-        return event
+    comment = f": {verdict.warning}\n".encode() if verdict.warning else b""
+    if not _is_changed(verdict):
+        return comment + event.removeprefix(codecs.BOM_UTF8) if comment else event
     if verdict.action == "block":
         fields = list(filter(_SHORT_FIELD.fullmatch, fields))[:2]
     lines = [*fields, *(f"data: {line}" for line in _LINE_END.split(verdict.content))]
-    return "\n".join([*lines, "", ""]).encode(errors="replace")
+    return comment + "\n".join([*lines, "", ""]).encode(errors="replace")
+
+
+def _is_changed(verdict: Verdict[str]) -> bool:
+    return verdict.action in ("redact", "block")
 
 
 class EventSplitter:

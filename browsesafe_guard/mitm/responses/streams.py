@@ -19,7 +19,7 @@ def stream_media(exchange: Exchange, kind: str) -> Steps[None]:
         prose, cut = exchange.check.prose_in(data)
         if prose:
             verdict = yield from exchange.in_thread(exchange.check.check_prose, prose)
-            yield from exchange.stop_if_blocked(verdict)
+            yield from exchange.apply(verdict)
         yield from exchange.send(data[:cut])
         if not (more := (yield Receive())):
             yield Send(data[cut:])
