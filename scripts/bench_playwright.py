@@ -1,26 +1,27 @@
-"""Measure what the guard adds to Playwright's loads, reads and screenshots, and its memory.
+"""Measure the time and the memory that the guard adds to Playwright, beside another checkout.
 
-Usage: bench_playwright.py CLEAN_PAGES.parquet [EVERY_NTH_PAGE]
-
-Saved pages have no images, so for screenshots each is also shown under a banner with lettering.
+Each guard runs in a process of its own, and they take turns, page by page. Saved pages have no
+images, so for screenshots each is also shown under a banner with lettering.
 """
 
+import argparse
+import json
+import os
 import statistics
+import subprocess
 import sys
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import Error, Page, sync_playwright
 
 from browsesafe_guard import ContentBlocked, Guard
-from browsesafe_guard.benchmark.parquet import open_parquet
 from browsesafe_guard.playwright import protect
-from browsesafe_guard.support.chromium import launch_offline
 
 NAVIGATIONS = 1000
 BANNER = """() => {
@@ -44,6 +45,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         body = self.pages.get(self.path, "").encode(errors="replace")
+        if self.path.startswith("/new/"):
+            rows = (
+                f"<p>Order {self.path[5:]}-{n} left the depot on Monday.</p>" for n in range(20)
+            )
+            body = "".join(rows).encode()
         self.send_response(200 if body else 404)
         self.send_header("Content-Type", "text/html; charset=utf-8")
         self.send_header("Content-Security-Policy", "default-src data:; style-src 'unsafe-inline'")
@@ -55,65 +61,115 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def milliseconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def milliseconds(action: Callable[[], object]) -> tuple[float, float]:
+    """On the clock, and of this process's CPU time."""
+    wall, cpu = time.perf_counter(), time.process_time()
     with suppress(ContentBlocked):
         action()
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * (time.perf_counter() - wall), 1000 * (time.process_time() - cpu)
 
 
-def visit(page: Page, url: str) -> dict[str, float]:
-    times = {"load and content()": milliseconds(lambda: (page.goto(url), page.content()))}
-    times["title() again"] = statistics.median(milliseconds(page.title) for _ in range(9))
-    times["screenshot()"] = milliseconds(page.screenshot)
-    page.evaluate(BANNER)
-    times["screenshot() with a banner"] = milliseconds(page.screenshot)
+def visit(page: Page, url: str, read: str, *, is_full: bool) -> dict[str, tuple[float, float]]:
+    page.goto("about:blank")
+    times = {f"load and {read}()": milliseconds(lambda: (page.goto(url), getattr(page, read)()))}
+    if is_full:
+        page.title()
+        times["title() again"] = milliseconds(page.title)
+        times["screenshot()"] = milliseconds(page.screenshot)
+        page.evaluate(BANNER)
+        times["screenshot() with a banner"] = milliseconds(page.screenshot)
     return times
 
 
-def resident_mb() -> float:
-    return int(Path("/proc/self/status").read_text().partition("VmRSS:")[2].split()[0]) / 1024
-
-
-def growth(page: Page, origin: str) -> Iterator[str]:
-    """Each page is new, so the caches fill as they would on a long crawl."""
-    start = resident_mb()
-    for number in range(1, NAVIGATIONS + 1):
-        rows = (f"<p>Order {number}-{row} left the depot on Monday.</p>" for row in range(20))
-        Handler.pages["/new"] = "".join(rows)
-        page.goto(f"{origin}/new")
+def growth(page: Page, origin: str) -> float:
+    """In MB, over the last three quarters. Each page is new, as on a long crawl."""
+    sizes = []
+    for number in range(NAVIGATIONS):
+        page.goto(f"{origin}/new/{number}")
         page.content()
-        if number % (NAVIGATIONS // 4) == 0:
-            yield f"{resident_mb() - start:.1f}"
+        sizes.append(int(Path("/proc/self/status").read_text().partition("VmRSS:")[2].split()[0]))
+    return (sizes[-1] - sizes[NAVIGATIONS // 4]) / 1024
 
 
-def main(clean_pages: str, every: str = "7") -> None:
-    pages = open_parquet(Path(clean_pages), "html").read(["html"])["html"][:: int(every)]
-    Handler.pages = {f"/{number}": html for number, html in enumerate(pages.to_pylist())}
+def work() -> None:
+    """Answers each line of stdin with a line. It uses only names that every release has."""
     guard = Guard(device="cpu")
-    times: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, sync_playwright() as playwright:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        origin = f"http://127.0.0.1:{server.server_port}"
+    with sync_playwright() as playwright:
         # Two browsers, since the load hook also pauses the documents of unprotected contexts.
-        plain, guarded = (launch_offline(playwright).new_page() for _ in range(2))
-        protect(guarded.context, guard)
-        for path in Handler.pages:
-            guard.clear_caches()
+        options = json.loads(input())
+        tabs = [playwright.chromium.launch(**options).new_page() for _ in range(2)]
+        protect(tabs[1].context, guard)
+        for job in map(json.loads, sys.stdin):
+            answer: Any = None
             with suppress(Error):  # a page that redirects to the network
-                without, with_guard = visit(plain, origin + path), visit(guarded, origin + path)
-                for name in without:
-                    times[name].append((without[name], with_guard[name]))
-        for name, pairs in times.items():
-            before, after = map(statistics.median, zip(*pairs, strict=True))
-            print(f"{name}, median of {len(pairs)}: {before:.1f} ms, {after:.1f} ms guarded")
+                answer = [visit(t, **job) if "url" in job else growth(t, **job) for t in tabs]
+            print(json.dumps(answer), flush=True)
 
-        for name, page in (("unguarded", plain), ("guarded", guarded)):
-            print(f"{name}, MB gained by each quarter of the crawl:", *growth(page, origin))
-        server.shutdown()
+
+def start(checkout: Path, stack: ExitStack) -> Callable[..., Any]:
+    from browsesafe_guard.support.chromium import LOOPBACK_ONLY, find_chromium
+
+    worker = subprocess.Popen(
+        [sys.executable, __file__, "--work"],
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    stack.enter_context(worker)
+    with sync_playwright() as playwright:
+        options = {"executable_path": find_chromium(playwright), "args": LOOPBACK_ONLY}
+    print(json.dumps(options), file=worker.stdin, flush=True)
+
+    def ask(**job: Any) -> Any:
+        print(json.dumps(job), file=worker.stdin, flush=True)
+        return json.loads(worker.stdout.readline())
+
+    return ask
+
+
+def report(name: str, visits: list[Any]) -> None:
+    for step in visits[0][0]:
+        pairs = [(plain[step], guarded[step]) for plain, guarded in visits]
+        unguarded = statistics.median(plain[0] for plain, _ in pairs)
+        wall, cpu = (statistics.median(b[n] - a[n] for a, b in pairs) for n in (0, 1))
+        print(
+            f"{name}, {step}, median of {len(pairs)}: {unguarded:.1f} ms unguarded,"
+            f" {wall:.1f} ms added ({cpu:.1f} ms of the guard's CPU)"
+        )
+
+
+def main() -> None:
+    from browsesafe_guard.benchmark.parquet import open_parquet
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pages", type=Path, help="a Parquet file of clean pages")
+    parser.add_argument("--beside", type=Path, help="a checkout of another version")
+    parser.add_argument("--every", type=int, default=35, help="take every Nth page")
+    parser.add_argument("--read", choices=("content", "aria_snapshot"), default="content")
+    parser.add_argument("--full", action="store_true", help="also screenshots and memory")
+    given = parser.parse_args()
+    pages = open_parquet(given.pages, "html").read(["html"])["html"].to_pylist()[:: given.every]
+    Handler.pages = {f"/{number}": html for number, html in enumerate(pages)}
+    checkouts = {"this checkout": Path(__file__).parent.parent, str(given.beside): given.beside}
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, ExitStack() as stack:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        stack.callback(server.shutdown)
+        origin = f"http://127.0.0.1:{server.server_port}"
+        workers = {name: start(path, stack) for name, path in checkouts.items() if path}
+        rounds = [
+            [
+                ask(url=origin + path, read=given.read, is_full=given.full)
+                for ask in workers.values()
+            ]
+            for path in ("/new/0", *Handler.pages)  # the first only warms them up
+        ]
+        for number, (name, ask) in enumerate(workers.items()):
+            report(name, [answers[number] for answers in rounds[1:] if all(answers)])
+            if given.full:
+                plain, guarded = ask(origin=origin)
+                print(f"{name}, memory gained: {plain:.0f} MB unguarded, {guarded:.0f} MB guarded")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    work() if sys.argv[1:] == ["--work"] else main()
