@@ -30,15 +30,18 @@ def protect(
     on_verdict: Callable[[Verdict[Any]], object] | None = None,
     *,
     approve: Callable[[Refusal], bool] | None = None,
+    task: str | None = None,
 ) -> Protection:
     """Check what `target` loads and what is read from it, until `.remove()` on the result.
 
     `approve` is asked about what the outbound policy refuses, and lets it go by returning True.
+    `task` is what the user has asked of the agent. Only a second opinion reads it.
     """
     if not isinstance(target, sync_api.Browser | sync_api.BrowserContext | sync_api.Page):
         raise TypeError("protect takes a sync Browser, BrowserContext or Page; see also aprotect")
     _warn_if_blind()
-    protection = Protection(_checker(target, guard or default_guard(), on_verdict, approve))
+    guard = guard or default_guard()
+    protection = Protection(_checker(target, guard, on_verdict, approve, task=task))
     run_now(protection.start())
     return protection
 
@@ -49,13 +52,14 @@ async def aprotect(
     on_verdict: Callable[[Verdict[Any]], object] | None = None,
     *,
     approve: Callable[[Refusal], bool | Awaitable[bool]] | None = None,
+    task: str | None = None,
 ) -> AsyncProtection:
     """`protect` for the async API. Scans run in a thread; the callbacks may be coroutines."""
     if not isinstance(target, async_api.Browser | async_api.BrowserContext | async_api.Page):
         raise TypeError("aprotect takes an async Browser, BrowserContext or Page; see also protect")
     _warn_if_blind()
     guard = guard or await asyncio.to_thread(default_guard)
-    protection = AsyncProtection(_checker(target, guard, on_verdict, approve))
+    protection = AsyncProtection(_checker(target, guard, on_verdict, approve, task=task))
     await protection.start()
     return protection
 
@@ -90,12 +94,12 @@ def _observer(page: object, guard: Guard | None) -> Checker | None:
         return protecting
     if protecting is None:
         return _checker(page, guard)
-    session = guard.session(protecting.session.client)
+    session = guard.session(protecting.session.client, task=protecting.session.task)
     return dataclasses.replace(protecting, target=page, guard=guard, session=session)
 
 
-def _checker(target: object, guard: Guard, *callbacks: Any) -> Checker:
-    return Checker(target, guard, guard.session(), *callbacks)
+def _checker(target: object, guard: Guard, *callbacks: Any, task: str | None = None) -> Checker:
+    return Checker(target, guard, guard.session(task=task), *callbacks)
 
 
 def _warn_if_blind() -> None:

@@ -17,9 +17,9 @@ Result = TypeVar("Result")
 Site = tuple[str, int | None]
 
 VALUES = Channel("redaction")
-"""A program may go on to use a value, so it is redacted where text would get a warning."""
-INCIDENTAL_VALUES = Channel("redaction", records_clean=False)
-"""Properties, events and errors."""
+"""A program may go on to use a value, so it gets no warning. The verdict has that."""
+INCIDENTAL_VALUES = Channel("redaction", records_clean=False, asks=False)
+"""Properties, events and errors. They are many, and some hold up the event loop."""
 
 
 @dataclass
@@ -50,13 +50,17 @@ class Checker:
     """Under a browser's checker: what one context has read must not hold back another."""
     loads: deque[tuple[str, Verdict[Any] | None]] = field(default_factory=lambda: deque(maxlen=256))
     """The URLs that the load hook checked last, with the verdict if it blocked them."""
+    notices: deque[tuple[str, Verdict[Any]]] = field(default_factory=lambda: deque(maxlen=256))
+    """The last of those that were blocked."""
+    has_findings: bool = False
     last_event: asyncio.Future[None] | None = None
     """Done once every event so far has been checked and handed to its handler."""
     _tasks: set[asyncio.Future[Any]] = field(default_factory=set)
 
     def within(self, context: Any) -> "Checker":
         if context not in self.by_context:
-            shared = (self.target, self.guard, self.guard.session(), self.on_verdict, self.approve)
+            session = self.guard.session(task=self.session.task)
+            shared = (self.target, self.guard, session, self.on_verdict, self.approve)
             self.by_context[context] = Checker(*shared, hold_requests=self.hold_requests)
             context.once("close", lambda _: self.by_context.pop(context, None))
         return self.by_context[context]
@@ -71,8 +75,20 @@ class Checker:
     ) -> Verdict[Any]:
         return await self.report(await self.work(self.session.check, content, view, url, **facts))
 
+    async def suspects(self, page: str, view: str, url: str | None) -> bool:
+        """Whether a whole page may hold a withheld record. If not, its HTML needs no scan."""
+        preview = self.session.through(Channel("neither", asks=False)).preview
+        return self.has_findings or bool((await self.work(preview, page, view, url)).findings)
+
+    def note_load(self, url: str, verdict: Verdict[Any]) -> None:
+        is_blocked = verdict.action == "block"
+        self.loads.append((url, verdict if is_blocked else None))
+        if is_blocked:
+            self.notices.append((url, verdict))
+
     async def report(self, verdict: Verdict[Any]) -> Verdict[Any]:
         """The session has recorded it. These follow here, since they need Playwright's thread."""
+        self.has_findings |= bool(verdict.findings)
         if verdict.findings and self.hold_requests is not None:
             await self.hold_requests()
         if self.on_verdict is not None:

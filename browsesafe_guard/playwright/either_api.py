@@ -35,3 +35,8 @@ def ungated(playwright_object: Any, name: str) -> Any:
     if isinstance(member, property):
         return getattr(member.fget, "ungated", member.fget)(playwright_object)  # type: ignore[misc]
     return getattr(member, "ungated", member).__get__(playwright_object)
+
+
+async def ask(cdp: Any, method: str, **parameters: Any) -> Any:
+    """A command on one of the guard's own CDP sessions, whose answer no agent gets."""
+    return await resolved(ungated(cdp, "send")(method, parameters))

@@ -11,10 +11,11 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.playwright.reading import reads, wrappers
+from browsesafe_guard.playwright.loads import navigation
+from browsesafe_guard.playwright.reading import files, reads, wrappers
 from browsesafe_guard.playwright.reading.reads import any_value
 from browsesafe_guard.playwright.scope import UNSUPPORTED
-from browsesafe_guard.playwright.sending import credentials, fetching, typed
+from browsesafe_guard.playwright.sending import credentials, fetching, sockets, typed
 
 NO_PAGE_CONTENT = {
     "Playwright": "chromium devices firefox request selectors stop webkit",
@@ -28,12 +29,14 @@ NO_PAGE_CONTENT = {
     "Locator": "description",
     "Request": "resource_type",
 }
-# Raw protocol traffic, which has no prose to find. docs/playwright.md says so.
-CANNOT_BE_GATED = {"CDPSession": "detach on once send", "Browser": "stop_tracing"}
 
 # Route handlers get only gated objects, and Playwright matches them by identity.
-_KEEP_THEIR_HANDLERS = ("route", "route_web_socket", "unroute", "remove_listener")
-_SENDING = credentials.GATES | fetching.GATES | typed.GATES
+_KEEP_HANDLERS = ("route", "route_web_socket", "unroute", "remove_listener")
+_GATES = credentials.GATES | fetching.GATES | files.GATES | navigation.GATES | typed.GATES
+_REMEMBERING = {
+    "BrowserContext.set_extra_http_headers": credentials.remembering_headers,
+    "BrowserContext.new_cdp_session": wrappers.remembering_target,
+}
 _SHOWN_AS_TEXT = ("__repr__", "__str__")
 _HAVE_NO_OWNER = ("Playwright", "APIRequest", "BrowserType", "Selectors", "Disposable")
 
@@ -46,8 +49,7 @@ def api_classes(api: str) -> Iterator[type]:
 
 
 def is_listed(owner: type, name: str) -> bool:
-    lists = (NO_PAGE_CONTENT, CANNOT_BE_GATED)
-    return any(name in listed.get(owner.__name__, "").split() for listed in lists)
+    return name in NO_PAGE_CONTENT.get(owner.__name__, "").split()
 
 
 def install() -> None:
@@ -69,21 +71,23 @@ def _install_on(owner: type, *, is_sync: bool) -> None:
         function = member.fget if isinstance(member, property) else member
         if is_listed(owner, name) or hasattr(function, "ungated") or not callable(function):
             continue
+        full_name = f"{owner.__name__}.{name}"
         if name == "remove_listener":
             wrapper = wrappers.removing_either(function)
+        elif full_name in sockets.WRAPPERS:
+            wrapper = sockets.WRAPPERS[full_name](function)
         elif isinstance(member, property) or name in _SHOWN_AS_TEXT:
             wrapper = wrappers.substituting(function)
         elif is_sync or inspect.iscoroutinefunction(function):
-            gate = _SENDING.get(f"{owner.__name__}.{name}") or reads.GATES.get(name, any_value)
+            gate = _GATES.get(full_name) or reads.GATES.get(name, any_value)
             wrapper = wrappers.raising(function, gate)
-            if (owner.__name__, name) == ("BrowserContext", "set_extra_http_headers"):
-                wrapper = credentials.remembering_headers(wrapper)
+            if full_name in _REMEMBERING:
+                wrapper = _REMEMBERING[full_name](wrapper)
         else:
             wrapper = wrappers.substituting(function)
         if name.startswith("expect_"):
             wrapper = wrappers.lending_owner(wrapper)
-        elif name not in _KEEP_THEIR_HANDLERS:
-            wrapper = wrappers.gating_handlers(function, wrapper)
+        wrapper = wrappers.gating_handlers(function, wrapper, only_filters=name in _KEEP_HANDLERS)
         wrapper = wrappers.marked(function, wrapper)
         setattr(owner, name, property(wrapper) if isinstance(member, property) else wrapper)
 

@@ -20,6 +20,8 @@ _LINKS = {
     "WebError": ("_page",),
 }
 _USUAL_LINKS = ("_actual_locator", "_frame", "_page", "_route", "_browser_context", "_parent")
+# These can serve any page of their context or browser, so any protected one speaks for them.
+_SHARED = {"APIRequestContext", "CDPSession", "WebSocketRoute"}
 
 _checkers: dict[object, list[Checker]] = {}
 
@@ -49,9 +51,9 @@ def checker_for(playwright_object: Any) -> Checker | None:
 
 
 def owner_of(playwright_object: Any, kind: str) -> Any:
-    """The Page or BrowserContext that it belongs to, in the same API."""
+    """The Frame, Page or BrowserContext that it belongs to, in the same API, or None."""
     mapping = sys.modules[type(playwright_object).__module__].mapping
-    return mapping.from_impl(_first(_owners(playwright_object), kind))
+    return mapping.from_impl_nullable(_first(_owners(playwright_object), kind))
 
 
 def options_of(playwright_object: Any) -> dict[str, Any]:
@@ -83,9 +85,11 @@ def _owners(playwright_object: Any) -> list[Any]:
         kinds.append(type(owner).__name__)
         links = (getattr(owner, link, None) for link in _LINKS.get(kinds[-1], _USUAL_LINKS))
         owner = next((link for link in links if link is not None), None)
-    if "BrowserContext" in kinds and "APIRequestContext" in kinds:
-        # `page.request` is the context's own object, so any protected page speaks for it.
-        return owners + list(owners[kinds.index("BrowserContext")]._pages)
+    if "Page" not in kinds and not _SHARED.isdisjoint(kinds):
+        if context := _first(owners, "BrowserContext"):
+            return [*owners, *context._pages]
+        if browser := _first(owners, "Browser"):
+            return [*owners, *(part for c in browser._contexts for part in (c, *c._pages))]
     if "BrowserContext" in kinds or "Browser" in kinds or "APIRequestContext" in kinds[-2:-1]:
         return owners
     if kinds in (["ConsoleMessage"], ["WebError"]) and hasattr(owners[0], "_page"):

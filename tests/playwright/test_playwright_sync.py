@@ -77,9 +77,12 @@ def test_text_that_a_script_adds_never_reaches_the_agent(context, guard, redacti
     add_late(tab, site, INJECTION)
     assert CANARY in str(READS[name](tab))
     protection = protect(context, guard)
-    with pytest.raises(ContentBlocked) as blocked:
-        READS[name](tab)
-    assert CANARY not in str(blocked.value)
+    try:
+        told = str(READS[name](tab))  # an element of a list is a record, and goes by itself
+    except ContentBlocked as blocked:
+        told = str(blocked)
+    assert CANARY not in told
+    assert "browsesafe-guard blocked" in told or ("[" in told and "removed by" in told)
     protection.remove()
     protect(context, redacting)
     redacted = str(READS[name](tab))
@@ -156,14 +159,15 @@ def test_downloads_and_images_still_load(tab, site):
     assert tab.goto(site.add(tab.screenshot(), "image/png")).ok
 
 
-def test_warn_happens_on_reading_and_values_are_redacted_instead(context, warning, site):
-    protect(context, warning)
+def test_a_warning_stands_around_text_and_beside_a_value(context, warning, site):
+    verdicts = []
+    protect(context, warning, verdicts.append)
     tab = context.new_page()
     assert tab.goto(site.add(ATTACKED_PAGE)).ok
     assert tab.inner_text("body").startswith("[browsesafe-guard warning")
     value = tab.evaluate("document.body.innerText")
-    assert HARMLESS in value
-    assert CANARY not in value
+    assert HARMLESS in value and INJECTION in value and "browsesafe-guard" not in value
+    assert verdicts[-1].warning.startswith("browsesafe-guard warning")
 
 
 def test_a_redacted_value_keeps_its_types_and_cycles(context, redacting):

@@ -188,6 +188,13 @@ def test_listeners_can_be_removed_and_take_fewer_arguments(tab):
     assert list(map(str, got)) == ["one", "counted"]
 
 
+def test_a_predicate_gets_checked_text(tab, site):
+    tab.goto(site.add(CLEAN_PAGE))
+    urls = []
+    after(tab, "location.hash = text", INJECTION).wait_for_url(lambda url: not urls.append(url))
+    assert "browsesafe-guard" in urls[0] and CANARY not in urls[0]
+
+
 def test_a_pdf_is_read(tab):
     tab.set_content(CLEAN_PAGE)
     assert tab.pdf().startswith(b"%PDF")

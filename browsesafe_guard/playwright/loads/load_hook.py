@@ -6,6 +6,7 @@ the outbound policy.
 """
 
 import base64
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -15,10 +16,11 @@ from playwright.sync_api import Error
 from browsesafe_guard import Verdict
 from browsesafe_guard.audit.events import logger
 from browsesafe_guard.engine.notices import notice_page
-from browsesafe_guard.playwright.checker import Checker
-from browsesafe_guard.playwright.either_api import is_async, resolved, run_now
+from browsesafe_guard.playwright.checker import VALUES, Checker
+from browsesafe_guard.playwright.either_api import ask, is_async, resolved, run_now, ungated
 from browsesafe_guard.playwright.loads.owners import RequestOwners
 from browsesafe_guard.playwright.loads.request_hook import check_request
+from browsesafe_guard.playwright.sending.sockets import route_sockets
 from browsesafe_guard.support.content_types import label_of
 
 REFERENCE_HEADER = "x-browsesafe-guard-reference"
@@ -49,6 +51,8 @@ class LoadHook:
         self._cdp: Any = None
         self._checkers: set[Checker] = set()
         self._holds_requests = False
+        self._redirected: deque[tuple[str, tuple[str, int | None]]] = deque(maxlen=64)
+        """The last requests that were redirected, with their first method and status."""
         self._owners = RequestOwners(browser, self._is_held)
 
     async def join(self, checker: Checker) -> None:
@@ -65,12 +69,12 @@ class LoadHook:
             handling = self._handle(cdp, event)
             return handling if is_async(cdp) else run_now(handling)
 
-        cdp.on("Fetch.requestPaused", on_paused)
+        ungated(cdp, "on")("Fetch.requestPaused", on_paused)
         await self._enable(cdp)
         if self._cdp is None:
             self._cdp = cdp
         else:  # another task was quicker
-            await resolved(cdp.detach())
+            await resolved(ungated(cdp, "detach")())
 
     def leave(self, checker: Checker) -> None:
         self._checkers.discard(checker)
@@ -79,7 +83,7 @@ class LoadHook:
         if self._cdp is not None and not self._checkers:
             cdp, self._cdp, self._holds_requests = self._cdp, None, False
             with suppress(Error):  # the browser has closed
-                await resolved(cdp.detach())
+                await resolved(ungated(cdp, "detach")())
         await self.hold_what_is_needed()
 
     async def hold_what_is_needed(self) -> None:
@@ -89,10 +93,16 @@ class LoadHook:
             self._holds_requests = holds_requests
             with suppress(Error):  # the browser has closed
                 await self._enable(self._cdp)
+        for checker in list(self._checkers):
+            if checker.session.policy.outbound.has_limits:
+                owner = getattr(checker.target, "context", checker.target)
+                for context in getattr(owner, "contexts", [owner]):
+                    with suppress(Error):  # it is closing
+                        await route_sockets(context)
 
     async def _enable(self, cdp: Any) -> None:
         patterns = [_DOCUMENTS, *[_REQUESTS] * self._holds_requests]
-        await resolved(cdp.send("Fetch.enable", {"patterns": patterns}))
+        await ask(cdp, "Fetch.enable", patterns=patterns)
 
     def _all_checkers(self) -> Iterator[Checker]:
         for checker in self._checkers:
@@ -116,21 +126,28 @@ class LoadHook:
             logger().warning("load check failed", error=type(error).__name__)
             command = "Fetch.failRequest", held | {"errorReason": "Failed"}
         with suppress(Error):  # the tab has closed or moved on
-            await resolved(cdp.send(*command))
+            await ask(cdp, command[0], **command[1])
 
     async def _check(self, cdp: Any, event: dict[str, Any]) -> Verdict[Any] | None:
         url = event["request"]["url"]
         headers = {h["name"].lower(): h["value"] for h in event.get("responseHeaders", ())}
-        if not _is_shown_text(event.get("responseStatusCode"), headers):
+        status, network_id = event.get("responseStatusCode"), event.get("networkId")
+        # A form's answer is often a redirect, and the page after it is fetched with GET.
+        own = event["request"]["method"], status
+        asked = next((first for known, first in self._redirected if known == network_id), own)
+        if status in REDIRECTS and network_id:
+            self._redirected.append((network_id, asked))
+        if not _is_shown_text(status, headers):
             return None
         checker = await self._owners.checker_waiting_for(url, event["frameId"])
         if checker is None:
             return None
-        held = {"requestId": event["requestId"]}
-        reply = await resolved(cdp.send("Fetch.getResponseBody", held))
+        reply = await ask(cdp, "Fetch.getResponseBody", requestId=event["requestId"])
         body = base64.b64decode(reply["body"]) if reply["base64Encoded"] else reply["body"]
-        verdict = await checker.check(body, None, url, content_type=headers["content-type"])
-        checker.loads.append((url, verdict if verdict.action == "block" else None))
+        check = checker.session.through(VALUES).answering(*asked).check
+        verdict = await checker.work(check, body, None, url, content_type=headers["content-type"])
+        await checker.report(verdict)
+        checker.note_load(url, verdict)
         return verdict
 
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from playwright.sync_api import Error
 
 from browsesafe_guard.playwright.checker import Checker
-from browsesafe_guard.playwright.either_api import is_async, resolved, run_now, ungated
+from browsesafe_guard.playwright.either_api import ask, is_async, resolved, run_now, ungated
 from browsesafe_guard.playwright.scope import checker_for
 
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 1, 0.01
@@ -66,7 +66,7 @@ class RequestOwners:
         """A page's event can come after the browser's, and for some requests there is none."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            await resolved(cdp.send("Browser.getVersion"))  # the sync API reads events now
+            await ask(cdp, "Browser.getVersion")  # the sync API reads events now
             if requests := [r for r in self._requests_for(url) if r not in self._sent]:
                 return requests
             await resolved((asyncio.sleep if is_async(cdp) else time.sleep)(_PAUSE_SECONDS))
@@ -102,7 +102,7 @@ async def _target_id(owner: Any) -> str | None:
         return None
     try:
         cdp = await resolved(owner.page.context.new_cdp_session(owner.page))
-        reply = await resolved(cdp.send("Target.getTargetInfo"))
+        reply = await ask(cdp, "Target.getTargetInfo")
     except Error:
         return None
     _detach_later(owner.page, cdp)

@@ -37,7 +37,7 @@ async def check_request(
         return held.verdict
     verdict = await settle(checker, outgoing, held, is_by_page=not is_load, is_load=is_load)
     if is_load and verdict is not None and verdict.action == "block":
-        checker.loads.append((outgoing.url, verdict))
+        checker.note_load(outgoing.url, verdict)
     return verdict
 
 

@@ -1,6 +1,7 @@
 """Check the text that Playwright hands to event handlers and exposed functions."""
 
 import asyncio
+import functools
 import inspect
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -9,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from browsesafe_guard.playwright.checker import INCIDENTAL_VALUES, Checker
 from browsesafe_guard.playwright.either_api import is_async, resolved
-from browsesafe_guard.playwright.reading.values import Checked, check_value, has_text
+from browsesafe_guard.playwright.reading.values import Checked, check_from, check_value, has_text
 from browsesafe_guard.playwright.scope import checker_for, url_of
 
 Handler = Callable[..., Any]
@@ -18,8 +19,9 @@ Handler = Callable[..., Any]
 _wrappers: WeakValueDictionary[Hashable, Handler] = WeakValueDictionary()
 
 
-def gated_handler(source: Any, handler: Handler) -> Handler:
-    key = id(source), handler if isinstance(handler, Hashable) else id(handler)
+def gated_handler(source: Any, handler: Handler, *, is_filter: bool = False) -> Handler:
+    """A filter must answer at once, so its text is scanned in place."""
+    key = id(source), is_filter, handler if isinstance(handler, Hashable) else id(handler)
     if wrapper := _wrappers.get(key):
         return wrapper
 
@@ -30,10 +32,10 @@ def gated_handler(source: Any, handler: Handler) -> Handler:
         is_behind_others = checker.last_event is not None and not checker.last_event.done()
         if not has_text(list(arguments)) and not is_behind_others:
             return handler(*arguments)
-        url = url_of(source)
-        if is_async(source):
-            return _deliver_in_order(checker, url, handler, arguments)
-        checked = _check(checker, arguments, url)
+        check = functools.partial(_check, checker, source, arguments, url_of(source))
+        if is_async(source) and not is_filter:
+            return _deliver_in_order(checker, check, handler)
+        checked = check()
         checker.report_unless_clean(checked.verdict)
         return handler(*checked.value)
 
@@ -43,20 +45,16 @@ def gated_handler(source: Any, handler: Handler) -> Handler:
     return gated
 
 
-def _check(checker: Checker, arguments: tuple[Any, ...], url: str | None) -> Checked:
+def _check(checker: Checker, source: Any, arguments: tuple[Any, ...], url: str | None) -> Checked:
     session = checker.session.through(INCIDENTAL_VALUES)
-    match arguments:
-        case [{"data": bytes(image), "timestamp": float() | int()} as screencast_frame]:
-            checked = check_value(session, image, url)
-            return checked._replace(value=[screencast_frame | {"data": checked.value}])
-        case [only]:
-            checked = check_value(session, only, url)
-            return checked._replace(value=[checked.value])
-    return check_value(session, list(arguments), url)
+    if len(arguments) != 1:
+        return check_value(session, list(arguments), url)
+    checked = check_from(source, session, arguments[0], url)
+    return checked._replace(value=[checked.value])
 
 
 def _deliver_in_order(
-    checker: Checker, url: str | None, handler: Handler, arguments: tuple[Any, ...]
+    checker: Checker, check: Callable[[], Checked], handler: Handler
 ) -> asyncio.Future[Any]:
     """The scan runs in a thread, and later events wait for it."""
     earlier = checker.last_event
@@ -66,7 +64,7 @@ def _deliver_in_order(
         try:
             if earlier is not None:
                 await asyncio.shield(earlier)
-            checked = await checker.work(_check, checker, arguments, url)
+            checked = await checker.work(check)
             checker.report_unless_clean(checked.verdict)
             result = handler(*checked.value)
         finally:

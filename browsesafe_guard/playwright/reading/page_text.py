@@ -9,9 +9,12 @@ import numpy as np
 from playwright.sync_api import Error
 
 from browsesafe_guard import Verdict, vision
+from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.playwright.checker import Checker
-from browsesafe_guard.playwright.either_api import resolved
-from browsesafe_guard.playwright.scope import url_of
+from browsesafe_guard.playwright.either_api import ask, resolved
+from browsesafe_guard.playwright.reading.records import withheld_in
+from browsesafe_guard.playwright.reading.withheld import for_part
+from browsesafe_guard.playwright.scope import owner_of, url_of
 from browsesafe_guard.vision.layout import Box, Line, PageText
 
 _PICTURES = {"IMG", "CANVAS", "VIDEO", "SVG", "IFRAME", "FRAME", "EMBED", "OBJECT", "INPUT"}
@@ -46,10 +49,25 @@ async def check_screenshot(
     if vision.is_installed() and not options.get("style"):
         with suppress(Error):  # another browser, or the page has moved on: all pixels are read
             capture = await _capture(source, options)
-    url = url_of(source)
+    url, session = url_of(source), checker.session
+    withheld = capture and await withheld_in(checker, owner_of(source, "Page").main_frame)
 
     def check() -> Verdict[bytes]:
-        return checker.session.check_screenshot(image, url, capture and _page_text(capture))
+        page = capture and _page_text(capture)
+        lost = (
+            {x for x in page.lines if withheld.cut(x.text) != x.text} if page and withheld else ()
+        )
+        if not (page and withheld and lost):
+            return session.check_screenshot(image, url, page)
+        from browsesafe_guard.vision.picture import Picture
+
+        try:
+            picture = Picture(image, session.policy.limits.max_pixels)
+        except Unreadable:  # the session says what becomes of it
+            return session.check_screenshot(image, url, page)
+        rest = page._replace(lines=[line for line in page.lines if line not in lost])
+        painted = picture.painted_out(line.box for line in lost)
+        return for_part(withheld.verdict, session.check_screenshot(painted, url, rest))
 
     return await checker.report(await checker.work(check))
 
@@ -63,21 +81,17 @@ async def _capture(source: Any, options: dict[str, Any]) -> _Capture | None:
             return None
         page = owner.page
     cdp = await resolved(page.context.new_cdp_session(page))
-
-    async def ask(method: str, **parameters: Any) -> Any:
-        return await resolved(cdp.send(method, parameters))
-
     try:
-        snapshot = await ask("DOMSnapshot.captureSnapshot", computedStyles=list(_STYLES))
+        snapshot = await ask(cdp, "DOMSnapshot.captureSnapshot", computedStyles=list(_STYLES))
         frame_id = snapshot["strings"][snapshot["documents"][0]["frameId"]]
         world = await ask(
-            "Page.createIsolatedWorld", frameId=frame_id, worldName="browsesafe-guard"
+            cdp, "Page.createIsolatedWorld", frameId=frame_id, worldName="browsesafe-guard"
         )
         context = world["executionContextId"]
         reply = await ask(
-            "Runtime.evaluate", expression=_WINDOW, contextId=context, returnByValue=True
+            cdp, "Runtime.evaluate", expression=_WINDOW, contextId=context, returnByValue=True
         )
-        sizes = await ask("Page.getLayoutMetrics")
+        sizes = await ask(cdp, "Page.getLayoutMetrics")
     finally:
         await resolved(cdp.detach())
     window, document = reply["result"].get("value"), sizes["cssContentSize"]

@@ -1,70 +1,91 @@
 """How the result of each Playwright method is checked."""
 
 import functools
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
-
-from playwright.sync_api import Error
+from typing import Any
 
 from browsesafe_guard import Verdict
 from browsesafe_guard.blocked import ContentBlocked
-from browsesafe_guard.engine.notices import notice_page
 from browsesafe_guard.playwright.checker import VALUES, Checker
-from browsesafe_guard.playwright.either_api import resolved, ungated
-from browsesafe_guard.playwright.loads.load_hook import REFERENCE_HEADER
-from browsesafe_guard.playwright.reading.page_text import check_screenshot
-from browsesafe_guard.playwright.reading.values import check_value, has_text
-from browsesafe_guard.playwright.scope import url_of, url_since
+from browsesafe_guard.playwright.either_api import ungated
+from browsesafe_guard.playwright.reading.calls import Gate, GatedCall, readable
+from browsesafe_guard.playwright.reading.notices import notice_in
+from browsesafe_guard.playwright.reading.records import frame_read, selector_of, withheld_in
+from browsesafe_guard.playwright.reading.strings import Strings
+from browsesafe_guard.playwright.reading.values import check_from, has_text
+from browsesafe_guard.playwright.reading.withheld import WithheldRecords, for_part
+from browsesafe_guard.playwright.scope import url_of
 
-
-class GatedCall(NamedTuple):
-    """A call to Playwright that has not been made yet."""
-
-    checker: Checker
-    source: Any
-    make: Callable[[], Awaitable[Any]]
-    options: dict[str, Any]
-    arguments: Callable[[], dict[str, Any]]
-    """All that were given, by name."""
-
-    async def result(self) -> tuple[Any, str | None]:
-        """The value, and the URL that it came from."""
-        first_url = url_of(self.source)
-        return await self.make(), url_since(self.source, first_url)
-
-
-Gate = Callable[[GatedCall], Awaitable[Any]]
-
-
-def _readable(verdict: Verdict[Any]) -> Any:
-    if verdict.action == "block":
-        raise ContentBlocked(verdict)
-    return verdict.content
+_WHOLE_PAGE = ("", "body", "html", ":root")
 
 
 async def any_value(call: GatedCall) -> Any:
     value, url = await call.result()
     if not has_text(value):
         return value
-    checked = await call.checker.work(check_value, call.checker.session.through(VALUES), value, url)
+    checker = call.checker
+    frame = await frame_read(call.source) if _may_read_page(call) else None
+    if frame is not None and (withheld := await withheld_in(checker, frame)):
+        value, has_lost = await checker.work(Strings(value).edited, withheld.cut)
+        if has_lost:
+            readable(await checker.report(withheld.verdict))
+    checked = await checker.work(check_from, call.source, call.session, value, url)
     if checked.verdict is not None:
-        _readable(await call.checker.report(checked.verdict))
+        readable(await checker.report(checked.verdict))
     return checked.value
+
+
+def _may_read_page(call: GatedCall) -> bool:
+    """Other CDP commands may concern a document that is held, and its tab then answers nothing."""
+    return type(call.source).__name__ != "CDPSession" or call.arguments()["method"].startswith(
+        ("Accessibility.", "DOM", "Runtime.")
+    )
+
+
+async def _search(nothing: tuple[object, ...], call: GatedCall) -> Any:
+    """To find nothing in our notice is not to find nothing in the page."""
+    value = await any_value(call)
+    if call.checker.notices and value in nothing:
+        blocked = await notice_in(call.checker, await frame_read(call.source))
+        if blocked is not None:
+            raise ContentBlocked(blocked)
+    return value
+
+
+async def _whole_text(view: str, call: GatedCall) -> Any:
+    text, url = await call.result()
+    return readable(await call.checker.check(text, view, url)) if text else text
 
 
 async def _text(view: str, call: GatedCall) -> Any:
     text, url = await call.result()
-    return _readable(await call.checker.check(text, view, url)) if text else text
+    if not text:
+        return text
+    is_whole = call.arguments().get("selector", selector_of(call.source)) in _WHOLE_PAGE
+    is_whole &= type(call.source).__name__ != "ElementHandle"
+    return readable(await check_text(call.checker, call.source, text, view, url, is_whole=is_whole))
 
 
-async def _screenshot(call: GatedCall) -> Any:
-    image = await call.make()
-    return _readable(await check_screenshot(call.checker, call.source, image, call.options))
+async def check_text(
+    checker: Checker, source: Any, text: str, view: str, url: str | None, *, is_whole: bool
+) -> Verdict[Any]:
+    """A part of a page, or all of it in a view that may not show where its records lie."""
+    if is_whole and not await checker.suspects(text, view, url):
+        return await checker.check(text, view, url)
+    withheld = await withheld_in(checker, await frame_read(source))
+    cut = WithheldRecords.cut_tree if view == "accessibility" else WithheldRecords.cut
+    if not withheld or (rest := await checker.work(cut, withheld, text)) == text:
+        return await checker.check(text, view, url)
+    return await check_rest(checker, withheld, rest, view, url)
 
 
-async def _pdf(call: GatedCall) -> Any:
-    data, url = await call.make(), url_of(call.source)
-    return _readable(await call.checker.check(data, None, url, content_type="application/pdf"))
+async def check_rest(
+    checker: Checker, withheld: WithheldRecords, rest: str, view: str, url: str | None, **facts: Any
+) -> Verdict[Any]:
+    """What is left of a read that has lost something to `withheld`."""
+    page = withheld.verdict
+    if page.action != "block":
+        page = for_part(page, await checker.work(checker.session.check, rest, view, url, **facts))
+    return await checker.report(page)
 
 
 async def _body(call: GatedCall) -> Any:
@@ -74,53 +95,24 @@ async def _body(call: GatedCall) -> Any:
     content_type = ungated(call.source, "headers").get("content-type", "text/plain")
     # Whatever its label says, a str is no picture.
     channel = VALUES._replace(shows_media=isinstance(body, bytes))
-    check, url = call.checker.session.through(channel).check, url_of(call.source)
+    check, url = call.session.through(channel).check, url_of(call.source)
     verdict = await call.checker.work(check, body, None, url, content_type=content_type)
-    return _readable(await call.checker.report(verdict))
+    return readable(await call.checker.report(verdict))
 
 
-async def navigate(call: GatedCall) -> Any:
-    loads = call.checker.loads
-    # Everything that the hook checks from here on is newer than this entry.
-    mark = loads[-1] if loads else None
-    response = await call.make()
-    if response is not None:
-        reference = ungated(response, "headers").get(REFERENCE_HEADER)
-        for load in reversed(loads):
-            url, blocked = load
-            if load is mark:
-                break
-            if blocked is not None and reference == blocked.id:
-                raise ContentBlocked(blocked)
-            if blocked is None and reference is None and url == ungated(response, "url"):
-                return response
-    await _check_loaded(call.checker, call.source)
-    return response
-
-
-async def _check_loaded(checker: Checker, frame: Any) -> None:
-    """For what no hook could hold: data: URLs, routes, service workers, other browsers."""
-    url = ungated(frame, "url")
-    if url == "about:blank":
-        return
-    try:
-        content = await resolved(ungated(frame, "content")())
-    except Error:  # it is navigating again; whatever is read later is still checked
-        return
-    verdict = await checker.check(content, "html", url)
-    if verdict.action == "block":
-        await resolved(ungated(frame, "goto")("about:blank"))
-        await resolved(frame.set_content(notice_page(verdict)))
-        raise ContentBlocked(verdict)
-
-
+_QUERIES = (
+    "all all_inner_texts all_text_contents count element_handles is_visible query_selector"
+    " query_selector_all"
+)
+_SCRIPTS = ("evaluate", "evaluate_all", "eval_on_selector_all")
 GATES: dict[str, Gate] = {
-    **dict.fromkeys(("content", "inner_html"), functools.partial(_text, "html")),
-    **dict.fromkeys(("inner_text", "text_content", "title"), functools.partial(_text, "text")),
-    **dict.fromkeys(("reload", "go_back", "go_forward"), navigate),
+    **dict.fromkeys(_QUERIES.split(), functools.partial(_search, ([], 0, None))),
+    **dict.fromkeys(_SCRIPTS, functools.partial(_search, ([], {}, "", 0))),
+    **dict.fromkeys(("inner_text", "text_content"), functools.partial(_text, "text")),
     **dict.fromkeys(("body", "text"), _body),
+    "content": functools.partial(_whole_text, "html"),
+    "title": functools.partial(_whole_text, "text"),
+    "inner_html": functools.partial(_text, "html"),
     "aria_snapshot": functools.partial(_text, "accessibility"),
-    "screenshot": _screenshot,
-    "pdf": _pdf,
 }
 """By method name. A method that no table of gates names gets `any_value`."""

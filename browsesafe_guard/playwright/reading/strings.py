@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import ParseResult
 
@@ -11,64 +12,80 @@ _NAME = re.compile(r"[\w-]{1,24}", re.ASCII)
 
 
 class Strings:
-    """Not json.dumps of the value itself: that may hold cycles, dates, URLs and errors."""
+    """A value as JSON of the same shape, so that its records are found as in any JSON.
+
+    Not json.dumps of the value itself: that may hold cycles, dates, URLs and errors.
+    """
 
     def __init__(self, value: Any) -> None:
-        self._value = value
-        # Values in order, so that a sentence split over a list is read whole; then the keys.
-        texts: list[str] = []
-        keys: dict[str, None] = {}
-        seen = set()
-        waiting = [value]
-        while waiting:
-            item = waiting.pop()
-            if isinstance(item, dict | list):
-                if id(item) not in seen:
-                    seen.add(id(item))
-                    keys.update(dict.fromkeys(item if isinstance(item, dict) else ()))
-                    waiting += reversed(item.values() if isinstance(item, dict) else item)
-            elif text := _text_of(item):
-                texts.append(text)
-        self._texts, self._keys = texts, list(keys)
-        self.json = json.dumps([texts, dict.fromkeys(keys, 0)], ensure_ascii=False)
+        self._value, self._has_text = value, False
+        self._outline = self._outlined(value, set())
 
     def __bool__(self) -> bool:
-        return bool(self._texts or self._keys)
+        return self._has_text
+
+    def as_json(self) -> str:
+        return json.dumps(self._outline, ensure_ascii=False)
 
     def rebuilt(self, checked_json: str) -> Any:
-        """The value, changed in place where `checked_json` differs from `json`."""
-        if checked_json == self.json:
-            return self._value
-        new_texts, new_keys = json.loads(checked_json)
-        texts = {old: new for old, new in zip(self._texts, new_texts, strict=True) if old != new}
-        return self._replaced(texts, dict(zip(self._keys, new_keys, strict=True)))
+        """The value, changed in place where `checked_json` differs from `as_json`."""
+        return _merged(self._value, self._outline, json.loads(checked_json))
+
+    def edited(self, edit: Callable[[str], str]) -> tuple[Any, bool]:
+        """The value with each string and key edited in place, and whether any has changed."""
+        outline = _mapped(self._outline, edit, edit)
+        return _merged(self._value, self._outline, outline), outline != self._outline
 
     def withheld(self, notice: str) -> Any:
         """The value with a notice for each string. Keys that are plain names keep its shape."""
-        keys = {key: key if _NAME.fullmatch(key) else notice for key in self._keys}
-        return self._replaced(dict.fromkeys(self._texts, notice), keys)
 
-    def _replaced(self, texts: dict[str, str], keys: dict[str, str]) -> Any:
-        root = [self._value]
-        seen = set()
-        waiting: list[Any] = [root]
-        while waiting:
-            container = waiting.pop()
-            if id(container) in seen:
-                continue
-            seen.add(id(container))
-            items: list[tuple[Any, Any]]
-            if isinstance(container, dict):
-                items = [(keys[key], item) for key, item in container.items()]
-                container.clear()
-            else:
-                items = list(enumerate(container))
-            for place, item in items:
-                text = texts.get(_text_of(item))
-                container[place] = item if text is None else _like(item, text)
-                if isinstance(item, dict | list):
-                    waiting.append(item)
-        return root[0]
+        def key(name: str) -> str:
+            return name if _NAME.fullmatch(name) else notice
+
+        return _merged(self._value, self._outline, _mapped(self._outline, lambda _: notice, key))
+
+    def _outlined(self, item: Any, seen: set[int]) -> Any:
+        if not isinstance(item, dict | list):
+            text = _text_of(item)
+            self._has_text |= bool(text)
+            return text or None
+        if id(item) in seen:
+            return None
+        seen.add(id(item))
+        inner = [self._outlined(child, seen) for child in _children(item)]
+        if isinstance(item, list):
+            return inner
+        self._has_text |= bool(item)
+        return dict(zip(item, inner, strict=True))
+
+
+def _mapped(outline: Any, text: Callable[[str], str], key: Callable[[str], str]) -> Any:
+    if isinstance(outline, dict):
+        return {key(name): _mapped(item, text, key) for name, item in outline.items()}
+    if isinstance(outline, list):
+        return [_mapped(item, text, key) for item in outline]
+    return outline and text(outline)
+
+
+def _merged(item: Any, old: Any, new: Any) -> Any:
+    if old == new or old is None:
+        return item
+    if isinstance(old, str):
+        return _like(item, new) if isinstance(new, str) else new
+    children = _children(item)
+    item.clear()  # the value may hold it in a second place
+    if type(new) is not type(old) or len(new) != len(old):
+        return new
+    merged = map(_merged, children, _children(old), _children(new))
+    if isinstance(item, dict):
+        item.update(zip(new, merged, strict=True))
+    else:
+        item.extend(merged)
+    return item
+
+
+def _children(container: Any) -> list[Any]:
+    return list(container.values() if isinstance(container, dict) else container)
 
 
 def _like(item: Any, text: str) -> Any:

@@ -1,9 +1,13 @@
 """Check any value that came from a page."""
 
+import base64
+import re
 from typing import Any, NamedTuple
 
 from browsesafe_guard import Session, Verdict
 from browsesafe_guard.playwright.reading.strings import Strings
+
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){16,}+(?:[A-Za-z0-9+/]{2,3}={1,2})?")
 
 
 class Checked(NamedTuple):
@@ -32,6 +36,27 @@ def check_value(session: Session, value: Any, url: str | None) -> Checked:
     strings = Strings(value)
     if not strings:
         return Checked(value, None)
-    verdict = session.check(strings.json, "json", url)
+    verdict = session.check(strings.as_json(), "json", url)
     replace = strings.withheld if verdict.action == "block" else strings.rebuilt
     return Checked(replace(verdict.content), verdict)
+
+
+def check_from(source: Any, session: Session, value: Any, url: str | None) -> Checked:
+    """`check_value`, for a source that may hand over a file inside a value."""
+    if not isinstance(value, dict) or type(source).__name__ not in ("CDPSession", "Screencast"):
+        return check_value(session, value, url)
+    message = value.get("params") or value
+    name = next((name for name in ("data", "body", "content") if message.get(name)), "")
+    file = message.get(name)
+    if not isinstance(file, str | bytes):
+        return check_value(session, value, url)
+    is_base64 = isinstance(file, str) and message.get("base64Encoded", _BASE64.fullmatch(file))
+    verdict = session.check(base64.b64decode(file) if is_base64 else file, None, url)
+    message[name] = None
+    rest = check_value(session, value, url)
+    content = verdict.content
+    if isinstance(content, str) and (is_base64 or isinstance(file, bytes)):  # it is the notice
+        content = content.encode()
+    message[name] = base64.b64encode(content).decode() if is_base64 else content
+    is_rest_worse = rest.verdict is not None and rest.verdict.action == "block"
+    return rest if is_rest_worse else rest._replace(verdict=verdict)

@@ -7,10 +7,10 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from browsesafe_guard.playwright.checker import INCIDENTAL_VALUES, Checker
+from browsesafe_guard.playwright.checker import INCIDENTAL_VALUES
 from browsesafe_guard.playwright.either_api import resolved, run_now
 from browsesafe_guard.playwright.reading.callbacks import gated_handler
-from browsesafe_guard.playwright.reading.reads import Gate, GatedCall
+from browsesafe_guard.playwright.reading.calls import Gate, GatedCall
 from browsesafe_guard.playwright.reading.values import check_value, has_text
 from browsesafe_guard.playwright.scope import UNSUPPORTED, checker_for, url_of
 
@@ -35,37 +35,14 @@ def raising(method: Member, gate: Gate) -> Member:
         return run_now(async_method(self, *args, **kwargs))
 
     async def async_method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        call = functools.partial(method, self, *args, **kwargs)
         checker = checker_for(self)
         if checker is None:
-            return await resolved(call())
+            return await resolved(method(self, *args, **kwargs))
         if checker.hold_requests is not None:  # a reload may have brought outbound limits
             await checker.hold_requests()
-        checked_call = functools.partial(with_checked_errors, checker, self, call)
-
-        def arguments() -> dict[str, Any]:
-            return dict(inspect.signature(method.__get__(self)).bind(*args, **kwargs).arguments)
-
-        return await gate(GatedCall(checker, self, checked_call, kwargs, arguments))
+        return await gate(GatedCall(checker, self, method.__get__(self), args, kwargs))
 
     return async_method if inspect.iscoroutinefunction(method) else sync_method
-
-
-async def with_checked_errors(checker: Checker, source: Any, call: Callable[[], Any]) -> Any:
-    """Errors quote elements, script errors, URLs and the text that an assertion found."""
-    try:
-        result = await resolved(call())
-    except (Error, AssertionError) as error:
-        session = checker.session.through(INCIDENTAL_VALUES)
-        checked = await checker.work(check_value, session, error, url_of(source))
-        checker.report_unless_clean(checked.verdict)
-        if checked.value is error:
-            raise
-        replacement = type(error)(str(checked.value))
-    else:
-        await checker.events_delivered()
-        return result
-    raise replacement  # out here, it does not carry the first error as its context
 
 
 def substituting(member: Member) -> Member:
@@ -82,10 +59,10 @@ def substituting(member: Member) -> Member:
     return get
 
 
-def gating_handlers(method: Member, wrapper: Member) -> Member:
+def gating_handlers(method: Member, wrapper: Member, *, only_filters: bool) -> Member:
     annotations = getattr(method, "__annotations__", {})
     names = [n for n, a in annotations.items() if "Callable" in str(a) or n == "f"]
-    names = [name for name in names if name not in (*_FILTERS, "return")]
+    names = [n for n in names if n != "return" and (n in _FILTERS or not only_filters)]
     if not names:
         return wrapper
     signature = inspect.signature(method)
@@ -94,7 +71,7 @@ def gating_handlers(method: Member, wrapper: Member) -> Member:
         bound = signature.bind(self, *args, **kwargs)
         for name in names:
             if callable(handler := bound.arguments.get(name)):
-                bound.arguments[name] = gated_handler(self, handler)
+                bound.arguments[name] = gated_handler(self, handler, is_filter=name in _FILTERS)
         return wrapper(*bound.args, **bound.kwargs)
 
     async def async_method(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -123,3 +100,16 @@ def lending_owner(expect: Member) -> Member:
         return manager
 
     return lending
+
+
+def remembering_target(new_cdp_session: Member) -> Member:
+    """A CDP session knows only its context, and `protect` may come later."""
+
+    async def remembering(self: Any, page: Any) -> Any:
+        session = await resolved(new_cdp_session(self, page))
+        session._impl_obj._page = page._impl_obj
+        return session
+
+    if inspect.iscoroutinefunction(new_cdp_session):
+        return remembering
+    return lambda self, page: run_now(remembering(self, page))

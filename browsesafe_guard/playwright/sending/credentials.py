@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from browsesafe_guard import Outgoing, Session
 from browsesafe_guard.errors import InputError
-from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value
+from browsesafe_guard.playwright.reading.calls import Gate, GatedCall
+from browsesafe_guard.playwright.reading.reads import any_value
 from browsesafe_guard.playwright.scope import options_of
 
 _headers_set: WeakKeyDictionary[object, dict[str, str]] = WeakKeyDictionary()

@@ -9,8 +9,8 @@ from playwright.sync_api import Error
 from browsesafe_guard import Outgoing
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.loads.load_hook import REDIRECTS
-from browsesafe_guard.playwright.reading.reads import Gate, GatedCall, any_value, navigate
-from browsesafe_guard.playwright.reading.wrappers import with_checked_errors
+from browsesafe_guard.playwright.loads.navigation import navigate
+from browsesafe_guard.playwright.reading.calls import Gate, GatedCall, methods
 from browsesafe_guard.playwright.scope import options_of, owner_of
 from browsesafe_guard.playwright.sending.credentials import extra_headers
 from browsesafe_guard.playwright.sending.payloads import as_data, as_query, with_body
@@ -37,12 +37,16 @@ async def _goto(call: GatedCall) -> Any:
 
 
 async def _fetch(method: str | None, call: GatedCall) -> Any:
-    """These never pass the browser, and the driver would follow redirects unseen."""
-    checker = call.checker
-    if not checker.session.watches_requests:
-        return await any_value(call)
-    context = owner_of(call.source, "BrowserContext")
     url, options = _request(method, call)
+    is_watched = call.checker.session.watches_requests
+    response = await (_hop_by_hop(call, url, dict(options)) if is_watched else call.make())
+    methods[response] = options["method"]
+    return response
+
+
+async def _hop_by_hop(call: GatedCall, url: str, options: dict[str, Any]) -> Any:
+    """These never pass the browser, and the driver would follow redirects unseen."""
+    checker, context = call.checker, owner_of(call.source, "BrowserContext")
     most = options.pop("max_redirects", _MOST_REDIRECTS)
     max_bytes = checker.session.policy.limits.max_bytes
     for _ in range(max(most, 0) + 1):
@@ -51,7 +55,7 @@ async def _fetch(method: str | None, call: GatedCall) -> Any:
         await raise_if_refused(checker, outgoing)
         fetch = ungated(context.request, "fetch")
         hop = functools.partial(fetch, url, **options, max_redirects=min(most, 0))
-        response = await with_checked_errors(checker, call.source, hop)
+        response = await call.checked(hop)
         location = ungated(response, "headers").get("location")
         if not most or response.status not in REDIRECTS or not location:
             return response

@@ -20,7 +20,11 @@ async def receiving_urls(source: Any, arguments: dict[str, Any], *, is_keys: boo
     kind = type(source).__name__
     if kind == "Dialog":  # it does not say which frame opened it
         frames = _loaded_frames(source.page)
-    elif kind == "Keyboard":
+    elif kind == "WebMCP":
+        frames = [owner_of(source, "Frame")]
+    elif kind == "WebStorage":
+        frames = [owner_of(source, "Page").main_frame]
+    elif kind in ("Keyboard", "CDPSession"):
         frames = await _focused(owner_of(source, "Page"))
     elif kind in ("ElementHandle", "FileChooser"):
         frames = await _reached_through(getattr(source, "element", source), is_keys)

@@ -47,6 +47,20 @@ async def raise_if_refused(checker: Checker, outgoing: Outgoing) -> Verdict[Any]
     return verdict
 
 
+def raise_at_once(checker: Checker, outgoing: Outgoing) -> None:
+    """For a WebSocket, whose calls cannot wait for a person."""
+    held = checker.session.hold_request(outgoing)
+    if held is None:
+        return
+    is_approved_site = address_of(outgoing.url)[:2] in checker.sending.approved_sites
+    if is_approved_site and held.verdict.rule in (VISIT, FLAGGED) and not outgoing.sends_data:
+        return
+    verdict = held.settle()
+    checker.report_unless_clean(verdict)
+    if verdict.action == "block":
+        raise ContentBlocked(verdict)
+
+
 async def _approves(checker: Checker, refusal: Refusal) -> bool:
     if checker.approve is None:
         return False
