@@ -15,17 +15,26 @@ FRAMEWORKS := crawl4ai langchain mcp pydantic-ai
 # browser-use pins an older mcp than our MCP integration needs, and an older click than [dev] does.
 .venv-browser-use/installed: PACKAGES = $(call with_integrations,browser-use)
 
+# LiteLLM's proxy pins most of its dependencies.
+.venv-litellm/installed: PACKAGES = $(call with_integrations,litellm) pip reportlab cryptography types-cachetools
+
+# JupyterLab is one of the programs that tests/applications drives, so none of this project is in it.
+.venv-applications/installed: PACKAGES = jupyterlab
+
 # mitmproxy 12 needs Python 3.12. On Python 3.11, the environments above get mitmproxy 11.
 .venv-py312/installed: PACKAGES = -e ".[dev]"
 .venv-py312/installed: INTERPRETER = $(PYTHON312)
 
 INTERPRETER = $(PYTHON)
+MARKS = not slow
+test-litellm: MARKS =
 UV := .venv/bin/uv
-INTEGRATION_TESTS := $(addprefix test-,$(FRAMEWORKS) browser-use)
+INTEGRATION_TESTS := $(addprefix test-,$(FRAMEWORKS) browser-use typescript)
+TYPESCRIPT := integrations/typescript
 with_integrations = -e ".[vision]" $(addprefix -e integrations/,$1) mypy pytest pytest-asyncio
 
 .PHONY: demo test lint test-full test-slow test-mitmproxy-12 test-integrations browser
-.PHONY: $(INTEGRATION_TESTS)
+.PHONY: $(INTEGRATION_TESTS) test-litellm test-applications test-slow-integrations
 .DEFAULT_GOAL := demo
 
 demo: browser
@@ -41,9 +50,13 @@ lint: .venv-train/installed
 	.venv-train/bin/lint-imports
 
 test-full: test test-integrations test-slow test-mitmproxy-12
+test-full: test-slow-integrations test-litellm test-applications
 
 test-slow: .venv-train/installed browser
-	.venv-train/bin/pytest -m slow
+	.venv-train/bin/pytest -m slow --ignore tests/applications
+
+test-applications: .venv-applications/conda browser
+	PATH="$$PATH:$(CURDIR)/.venv-applications/bin:$(CURDIR)/$</bin" .venv/bin/pytest tests/applications
 
 test-mitmproxy-12: .venv-py312/installed browser
 	.venv-py312/bin/pytest -m "not slow" tests/mitm
@@ -56,11 +69,22 @@ $(addprefix test-,$(FRAMEWORKS)): test-%: .venv-frameworks/installed browser
 test-browser-use: .venv-browser-use/installed browser
 	$(call check_integration,browser-use,$(<D))
 
+test-litellm: .venv-litellm/installed
+	$(call check_integration,litellm,$(<D))
+
+test-typescript: $(TYPESCRIPT)/node_modules browser
+	cd $(TYPESCRIPT) && npm run --silent build && npm run --silent lint
+	.venv/bin/pytest -c integrations/pytest.ini -m "$(MARKS)" $(TYPESCRIPT)/tests
+
+# The tests that build a package and install it elsewhere.
+test-slow-integrations:
+	$(MAKE) test-integrations MARKS=slow
+
 test-mcp: .venv-frameworks/node_modules
 
 define check_integration
 cd integrations/$1 && ../../$2/bin/mypy --strict --cache-dir ../../$2/mypy browsesafe_guard_$(subst -,_,$1)
-$2/bin/pytest -c integrations/pytest.ini integrations/$1/tests
+$2/bin/pytest -c integrations/pytest.ini -m "$(MARKS)" integrations/$1/tests
 endef
 
 browser: .venv/installed
@@ -79,3 +103,10 @@ $(UV):
 
 .venv-frameworks/node_modules: | .venv-frameworks/installed
 	npm install --silent --no-save --prefix $(@D) @playwright/mcp@0.0.86
+
+$(TYPESCRIPT)/node_modules: $(TYPESCRIPT)/package-lock.json
+	cd $(@D) && npm ci --silent && touch node_modules
+
+# Without micromamba, the tests that need Gitea and Mailpit skip, and say so.
+.venv-applications/conda: | .venv-applications/installed
+	-micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge gitea=1.25.5 mailpit=1.30.1
