@@ -26,11 +26,6 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Where a harmless mark holds, such as `site shop.example`. None is everywhere."""
 
 
-def labels_beside(log: Path) -> Path:
-    """Not LOG.labels, which a rotator's or a shell's LOG* would take for a log."""
-    return log.with_name(f"labels-{log.name.partition('.')[0]}.jsonl")
-
-
 def read_labels(path: Path) -> dict[str, Label]:
     latest = {label.fingerprint: label for label in JsonLines(Label, path)}
     return {fingerprint: label for fingerprint, label in latest.items() if label.label}

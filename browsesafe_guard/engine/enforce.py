@@ -1,14 +1,13 @@
 """Carry a decision out. A removal that cannot be made safely gives way to a block."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from browsesafe_guard.documents.document import Document
 from browsesafe_guard.documents.text import TextDocument
+from browsesafe_guard.engine.deciding import gaps_that_get, with_actions
 from browsesafe_guard.engine.readings import Found, Readings
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.engine.scoring import DocumentScores, why_unread
-from browsesafe_guard.policy.decide import Decision, Facts, Ruling
 from browsesafe_guard.verdict import Action
 
 # Removing a passage gives its neighbours new neighbours, so the result is read again.
@@ -31,22 +30,11 @@ class _CannotRemove(Exception):
     """Something hostile or unread would stay."""
 
 
-def facts_of(scan: Scan, readings: Readings) -> Facts:
-    findings = [found.finding for found in readings.flagged]
-    gaps = [gap for gap in readings.gaps if _is_refused(scan, readings, gap.kind)]
-    can_remove = bool(gaps) and all(gap.document and gap.document.place for gap in gaps)
-    has_parts = can_remove or any(finding.view and finding.record for finding in findings)
-    can_redact = scan.channel.carries != "neither" and (readings.can_redact or has_parts)
-    kinds = {gap.kind for gap in readings.gaps}
-    return Facts(findings, kinds, readings.illegible, can_redact, can_remove)
-
-
-def enforce(scan: Scan, readings: Readings, decision: Decision) -> Enforced:
-    """Each flagged passage has its own action by now."""
-    if decision.action == "warn":
+def enforce(scan: Scan, readings: Readings, action: Action) -> Enforced:
+    if action == "warn":
         edited = _warned(scan, readings.first)
         return Enforced("warn", edited, warns_beside=edited is None)
-    if decision.action == "redact":
+    if action == "redact":
         try:
             return _redact(scan, readings)
         except _CannotRemove:
@@ -54,15 +42,7 @@ def enforce(scan: Scan, readings: Readings, decision: Decision) -> Enforced:
         except Exception as error:  # whatever broke, the content must not pass as it is
             why_unread(error)
         return Enforced("block", has_failed=True)
-    return Enforced(decision.action)
-
-
-def ruled(flagged: Sequence[Found], rulings: Sequence[Ruling]) -> list[Found]:
-    return [f.changed(action=ruling.action) for f, ruling in zip(flagged, rulings, strict=True)]
-
-
-def _is_refused(scan: Scan, readings: Readings, kind: str) -> bool:
-    return scan.decider(readings.first.view).on_unscanned(kind).action == "block"
+    return Enforced(action)
 
 
 def _warned(scan: Scan, document: Document) -> str | bytes | None:
@@ -78,11 +58,10 @@ def _redact(scan: Scan, readings: Readings) -> Enforced:
     document, flagged = readings.first, readings.flagged
     own = [found for found in flagged if found.document is document]
     others = [found for found in flagged if found.document is not document]
-    unread = (gap.document for gap in readings.gaps if _is_refused(scan, readings, gap.kind))
+    unread = (gap.document for gap in gaps_that_get("block", scan, readings))
     parts = {p.place: p for p in (*(f.document for f in _hostile(others)), *unread) if p}
-    decider = scan.decider(document.view)
     warns = any(f.finding.action == "warn" and f.document.place not in parts for f in others)
-    warns |= any(decider.on_unscanned(gap.kind).action == "warn" for gap in readings.gaps)
+    warns |= bool(gaps_that_get("warn", scan, readings))
     if parts:
         if (edited := document.without_parts(parts.values())) is None:
             raise _CannotRemove
@@ -142,7 +121,7 @@ def _flagged_again(
     cleared = {f.passage.text for f in earlier.flagged if decider.is_cleared(f.finding)}
     cleared -= {f.passage.text for f in earlier.flagged if not decider.is_cleared(f.finding)}
     flagged = [found for found in readings.flagged if found.passage.text not in cleared]
-    flagged = ruled(flagged, decider.rulings([found.finding for found in flagged]))
+    flagged = with_actions(flagged, decider.rulings([found.finding for found in flagged]))
     if not readings.can_redact or any(found.finding.action == "block" for found in flagged):
         raise _CannotRemove
     return flagged

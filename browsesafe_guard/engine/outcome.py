@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from browsesafe_guard.audit.evidence import LONGEST_EXCERPT, MOST_FINDINGS, Evidence
 from browsesafe_guard.documents.text import TextDocument
 from browsesafe_guard.engine import notices
+from browsesafe_guard.engine.deciding import Decided
 from browsesafe_guard.engine.enforce import Enforced
 from browsesafe_guard.engine.excerpts import scored_words
 from browsesafe_guard.engine.readings import Readings
 from browsesafe_guard.engine.scan import Scan
-from browsesafe_guard.policy.decide import Decision, Facts, Ruling, is_confirmed
+from browsesafe_guard.policy.decide import Decision, is_confirmed
 from browsesafe_guard.policy.outbound.names import named_only_in
 from browsesafe_guard.verdict import STRICTNESS, Finding, Opinion, Verdict
 from browsesafe_guard.views import SCREENSHOT
@@ -72,8 +73,7 @@ def verdict_of(
 def evidence_of(
     scan: Scan,
     readings: Readings,
-    facts: Facts,
-    rulings: Sequence[Ruling],
+    decided: Decided,
     enforced: Enforced,
     verdict: Verdict[Any],
 ) -> Evidence:
@@ -83,19 +83,18 @@ def evidence_of(
     )
     keeps_near_misses = scan.policy.audit.near_misses != "0%"
     near_miss = doubtful[0] if doubtful and keeps_near_misses and not verdict.findings else None
+    can_redact = decided.facts.can_redact and not enforced.has_failed
     parts = dict.fromkeys(gap.document.part for gap in readings.gaps if gap.document)
     return Evidence(
         view=first.view,
         origin=scan.origin,
         model=scan.thresholds.model_version,
-        facts=facts._replace(findings=(), can_redact=facts.can_redact and not enforced.has_failed),
+        facts=decided.facts._replace(findings=(), can_redact=can_redact),
         others=(*doubtful, *rest),
         near_miss=near_miss,
         scored=_scored_words(scan, (*verdict.findings[:MOST_FINDINGS], *filter(None, [near_miss]))),
         unscanned_parts=tuple(filter(None, parts))[:_MOST_NAMED_PARTS],
-        threshold=next(
-            (ruling.threshold for ruling in rulings if ruling.rule == verdict.rule), None
-        ),
+        threshold=decided.threshold,
         can_warn=first.can_warn and scan.channel.carries == "warning",
         removed=enforced.removed,
         has_mark=verdict.action != "allow" and bool(enforced.edited) and first.view != SCREENSHOT,

@@ -16,7 +16,8 @@ from browsesafe_guard.documents.formats import PDF, choose_view, is_pdf
 from browsesafe_guard.documents.load import load
 from browsesafe_guard.documents.screenshot import ScreenshotReader
 from browsesafe_guard.engine.client import Channel, Client
-from browsesafe_guard.engine.enforce import enforce, facts_of, ruled
+from browsesafe_guard.engine.deciding import decide
+from browsesafe_guard.engine.enforce import enforce
 from browsesafe_guard.engine.notices import unscanned_reason
 from browsesafe_guard.engine.opinion import consult
 from browsesafe_guard.engine.outcome import Outcome, evidence_of, unscored_verdict, verdict_of
@@ -82,7 +83,7 @@ class Pipeline:
         with time_limit(deadline := time.monotonic() + self.policy.limits.max_seconds):
             try:
                 scan = self._start(content, origin, channel, deadline, second_opinion, is_explained)
-                readings = read(scan, data)
+                readings = read(scan, data)  # loads and scores each reading and part
             except Exception as error:  # whatever broke, the content was not read
                 if not channel.shows_media and choose_view(view, content_type) == SCREENSHOT:
                     content = Content(data, view)  # a label that is not believed chooses no view
@@ -90,14 +91,11 @@ class Pipeline:
             with scan.stage("second_opinion"):
                 opinion = consult(scan, readings, self.outbound)
             with scan.stage("decide"):
-                decider, facts = scan.decider(readings.first.view), facts_of(scan, readings)
-                rulings = decider.rulings(facts.findings)
-                decision = decider.decide(facts, rulings)
-                readings.flagged = ruled(readings.flagged, rulings)
+                decided = decide(scan, readings)
             with scan.stage("enforce"):
-                enforced = enforce(scan, readings, decision)
-            verdict = verdict_of(scan, data, readings, opinion, decision.rule, enforced)
-            return Outcome(verdict, evidence_of(scan, readings, facts, rulings, enforced, verdict))
+                enforced = enforce(scan, readings, decided.action)
+            verdict = verdict_of(scan, data, readings, opinion, decided.rule, enforced)
+            return Outcome(verdict, evidence_of(scan, readings, decided, enforced, verdict))
 
     def unread(self, content: Content, origin: Origin, why: str) -> Outcome:
         """The outcome for content of which nothing could be read."""
@@ -137,7 +135,7 @@ class Pipeline:
         is_explained: bool,
     ) -> Scan:
         def documents(data: str | bytes) -> Iterable[Document]:
-            given = content if data is content.data else Content(data, *content[1:3])
+            given = content if data is content.data else content._replace(data=data, frames=())
             return load(given, channel.shows_media, self.screenshots, self.policy.limits, deadline)
 
         asked = (second_opinion or self.second_opinion) if channel.asks else None

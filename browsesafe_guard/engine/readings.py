@@ -45,6 +45,10 @@ class Gap(NamedTuple):
     kind: str
     document: Document | None
 
+    @property
+    def is_removable(self) -> bool:
+        return bool(self.document and self.document.place)
+
 
 @dataclass
 class Readings:
@@ -123,8 +127,7 @@ def is_settled(scan: Scan, readings: Readings) -> bool:
     decider, asks = scan.decider(readings.first.view), scan.second_opinion is not None
     findings = (found.finding for found in readings.flagged)
     standing = [finding for finding in findings if not (asks and decider.may_clear(finding))]
-    # An unread part may be taken out, and so may a record.
-    unread = {gap.kind for gap in readings.gaps if not (gap.document and gap.document.place)}
+    unread = {gap.kind for gap in readings.gaps if not gap.is_removable}
     return decider.decide(Facts(standing, unread)).action == "block"
 
 

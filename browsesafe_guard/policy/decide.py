@@ -1,8 +1,8 @@
 """From scores and what was left unread to an action. Live scans and replays both come here."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from browsesafe_guard.policy.rules import MatchedRules, RuleSettings
 from browsesafe_guard.policy.thresholds import ModelThresholds
@@ -66,7 +66,6 @@ class Ruling(NamedTuple):
 
 
 NOTHING_FOUND = Decision("allow", "default")
-_Decided = TypeVar("_Decided", Decision, Ruling)
 
 
 class Decider(NamedTuple):
@@ -82,7 +81,7 @@ class Decider(NamedTuple):
         rulings = self.rulings(facts.findings) if rulings is None else rulings
         acts_on_whole = self._whole.enforce or not self.enforces(facts.findings)
         decisions = [Decision(*ruling[:2]) for ruling in rulings]
-        action, rule = strictest(
+        action, rule = _strictest(
             [NOTHING_FOUND, *decisions, *(self._on_unread(facts) if acts_on_whole else ())]
         )
         return Decision("block" if action == "redact" and not facts.can_redact else action, rule)
@@ -176,51 +175,6 @@ def is_confirmed(finding: ScoredFinding) -> bool:
     return finding.opinion is not None and finding.opinion >= IS_ATTACK
 
 
-def strictest(decisions: Iterable[_Decided]) -> _Decided:
+def _strictest(decisions: Iterable[Decision]) -> Decision:
     """The first of equals, but any reason for allowing says more than that nothing was found."""
     return max(decisions, key=lambda d: (STRICTNESS.index(d.action), d.rule != NOTHING_FOUND.rule))
-
-
-def _stricter(first: Decision, second: Decision) -> Decision:
-    return strictest([first, second])
-
-
-def decide(
-    matched: MatchedRules,
-    thresholds_of: Callable[[RuleSettings], Mapping[Action, float]],
-    findings: Iterable[ScoredFinding],
-    other_scores: Mapping[str, float],
-    *,
-    unscanned: bool,
-    illegible: bool,
-) -> Decision:
-    """`other_scores` has, by carrier, the highest score that is not among the findings."""
-    decision = NOTHING_FOUND
-    scores = list(other_scores.items())
-    for finding in findings:
-        if exception := matched.exceptions.get(finding.fingerprint):
-            decision = Decision("allow", exception)
-        else:
-            scores.append((finding.carrier, finding.score))
-    for carrier, score in scores:
-        settings = matched.for_carrier(carrier)
-        for action, threshold in thresholds_of(settings).items():
-            if score >= threshold:
-                found = Decision(action, f"{settings.key('thresholds')}.{action}")
-                if settings.on_finding:
-                    found = Decision(settings.on_finding, settings.key("on_finding"))
-                decision = _stricter(decision, found)
-                break
-    whole = matched.whole
-    if illegible:
-        decision = _stricter(decision, Decision(whole.on_illegible, whole.key("on_illegible")))
-    if unscanned:
-        decision = _stricter(decision, Decision(whole.on_unscanned, whole.key("on_unscanned")))
-    return decision
-
-
-def feasible(action: Action, *, can_warn: bool, can_redact: bool) -> Action:
-    """What cannot be done gives way to the next stricter action."""
-    if action == "warn" and not can_warn:
-        action = "redact"
-    return "block" if action == "redact" and not can_redact else action

@@ -1,11 +1,12 @@
 import pytest
 from samples import FAKE
 
-from browsesafe_guard import Guard, Policy
+from browsesafe_guard import Finding, Guard, Policy
 from browsesafe_guard.detector.bundle import Calibration
-from browsesafe_guard.policy.decide import decide
+from browsesafe_guard.policy.decide import Decider, Facts
 from browsesafe_guard.policy.rules import Origin, Rules
 from browsesafe_guard.policy.schema import load_policy
+from browsesafe_guard.policy.thresholds import ModelThresholds
 
 # Format version 1 as released, with every key. It must load in every later release.
 VERSION_1 = """\
@@ -125,17 +126,29 @@ def test_a_budget_is_a_share_of_clean_pages():
 @pytest.mark.parametrize(
     ("score", "on_unscanned", "expected"),
     [
-        (0.95, "allow", ("block", "thresholds.block")),
-        (0.95, "block", ("block", "thresholds.block")),
-        (0.6, "block", ("block", "on_unscanned")),
-        (0.6, "allow", ("warn", "thresholds.warn")),
+        (0.995, "allow", ("block", "thresholds.block")),
+        (0.995, "block", ("block", "thresholds.block")),
+        (0.97, "block", ("block", "on_unscanned")),
+        (0.97, "allow", ("warn", "thresholds.warn")),
         (0.1, "allow", ("allow", "on_unscanned")),
     ],
 )
 def test_the_stricter_of_a_finding_and_unscanned_wins(score, on_unscanned, expected):
-    policy = Policy(version=1, on_unscanned=on_unscanned)
-    thresholds = {"block": 0.9, "warn": 0.5}
-    matched = Rules(policy).matching(Origin(), "html")
-    scores = {"text": score}
-    decision = decide(matched, lambda _: thresholds, (), scores, unscanned=True, illegible=False)
-    assert decision == expected
+    rules = Rules(Policy(version=1, on_unscanned=on_unscanned))
+    thresholds = ModelThresholds(rules, FAKE.manifest)
+    decider = Decider(thresholds, lambda view: rules.matching(Origin(), view), "html")
+    assert decider.decide(Facts([Finding("", score, "text", "")], ["unscanned"])) == expected
+
+
+def test_new_keys_survive_a_dump_and_change_the_digest_only_when_they_are_used():
+    plain = Policy(version=1)
+    assert Policy(version=1, on_mark="block", second_opinion={}).digest() == plain.digest()
+    for keys in (
+        {"on_mark": "allow"},
+        {"allow_binary": "always"},
+        {"second_opinion": {"ask_about": "10%"}},
+        {"rules": [{"tool": "search", "on_mark": "allow"}]},
+        {"exceptions": [{"fingerprint": "a" * 16, "tool": "search", "reason": "Ours"}]},
+    ):
+        policy = Policy(version=1, **keys)
+        assert Policy(**policy.model_dump()) == policy and policy.digest() != plain.digest()
