@@ -93,11 +93,7 @@ def _without_hostile(
         before, document = document, document.without(found.passage for found in hostile)
         removed += len(records) + len(alone)
         # Taking out less than a whole record may change how the text around it is parsed.
-        replaced = (
-            getattr(document, "replaced", ())
-            if isinstance(document, TextDocument) and not alone
-            else ()
-        )
+        replaced = document.replaced if isinstance(document, TextDocument) and not alone else ()
         if replaced and (rest := readings.scoring.score_without(replaced)):
             flagged = _flagged_again(scan, readings, before, rest)
             if not _hostile(flagged):

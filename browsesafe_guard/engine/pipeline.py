@@ -51,22 +51,6 @@ class Pipeline:
         with suppress(Unreadable):  # a service that is down; the first scan asks it again
             self._follow_model()
 
-    def check(
-        self,
-        content: Content,
-        origin: Origin | str | None,
-        client: Client,
-        channel: Channel,
-        second_opinion: SecondOpinion | None = None,
-    ) -> Verdict[Any]:
-        if not isinstance(origin, Origin):
-            origin = Origin(origin, client.name, content.content_type)
-        outcome = self.assess(content, origin, channel, second_opinion)
-        verdict = outcome.verdict
-        if channel.records_clean or not verdict.is_clean or verdict.second_opinion:
-            self.record(outcome, client)
-        return verdict
-
     def assess(
         self,
         content: Content,

@@ -167,7 +167,11 @@ class Session:
 
     def _check(self, content: Content, url: str | None) -> Verdict[Any]:
         pipeline, origin = self._engine.pipeline, self._origin(url, content.content_type)
-        return pipeline.check(content, origin, self.client, self.channel, self._second_opinion)
+        outcome = pipeline.assess(content, origin, self.channel, self._second_opinion)
+        verdict = outcome.verdict
+        if self.channel.records_clean or not verdict.is_clean or verdict.second_opinion:
+            pipeline.record(outcome, self.client)
+        return verdict
 
     def _origin(self, url: str | None, content_type: str | None) -> Origin:
         return Origin(url, self.client.name, content_type, self.tool, self.task, self._went_through)

@@ -151,4 +151,5 @@ def test_new_keys_survive_a_dump_and_change_the_digest_only_when_they_are_used()
         {"exceptions": [{"fingerprint": "a" * 16, "tool": "search", "reason": "Ours"}]},
     ):
         policy = Policy(version=1, **keys)
-        assert Policy(**policy.model_dump()) == policy and policy.digest() != plain.digest()
+        assert Policy(**policy.model_dump(exclude_unset=True)) == policy
+        assert policy.digest() != plain.digest()
