@@ -11,9 +11,9 @@ from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import ungated
 from browsesafe_guard.playwright.reading.errors import with_checked_errors
 from browsesafe_guard.playwright.reading.notices import notice_in
-from browsesafe_guard.playwright.reading.page_text import check_screenshot
 from browsesafe_guard.playwright.reading.reads import check_rest, check_text
 from browsesafe_guard.playwright.reading.records import withheld_in
+from browsesafe_guard.playwright.reading.screenshots import check_screenshot
 from browsesafe_guard.playwright.scope import url_of, url_since
 from browsesafe_guard.support.pages import joined
 

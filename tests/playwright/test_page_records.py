@@ -111,7 +111,7 @@ def test_a_screenshot_loses_that_post_alone(context, guard):
     protect(context, guard)
     verdict = observe(tab, "screenshot")
     _, top, _, bottom = changed_area(plain, verdict.content)
-    assert verdict.action == "redact"
+    assert verdict.action == "redact" and "painted out" in verdict.warning
     assert box["y"] - 8 < top < box["y"] + 50 and abs(bottom - box["y"] - box["height"]) < 8
 
 

@@ -3,7 +3,9 @@ import threading
 
 import pytest
 from playwright.async_api import Error, async_playwright
-from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION, page
+from test_page_records import thread
+from test_sockets import TALK
 
 from browsesafe_guard import ContentBlocked, Guard, Policy
 from browsesafe_guard.playwright import aobserve, aprotect, protect
@@ -47,7 +49,7 @@ async def test_loads_and_reads_are_checked(context, guard, site):
         tab.inner_text("body"),
         tab.locator("body").text_content(),
         tab.aria_snapshot(),
-        tab.evaluate("[document.title]"),
+        tab.evaluate("({title: document.title})"),
     ):
         with pytest.raises(ContentBlocked):
             await read
@@ -155,3 +157,21 @@ async def test_the_outbound_policy_holds_and_a_coroutine_can_approve(
         with pytest.raises(ContentBlocked, match=r"outbound\.visit"):
             await go(redirect)
     assert (asked, elsewhere.received) == (["typing", "GET", "GET"], [])
+
+
+async def test_posts_files_and_sockets_are_checked(context, under, site, origin, tmp_path):
+    await aprotect(context, under(outbound={"visit": [site.host]}))
+    tab = await context.new_page()
+    await tab.goto(site.add(page(thread())))
+    texts = await asyncio.gather(*[p.inner_text() for p in await tab.locator("li").all()])
+    assert texts == ["(removed by browsesafe-guard)"] * 2
+    cdp = await context.new_cdp_session(tab)
+    assert "marzipan" not in str(await cdp.send("DOM.getDocument", {"depth": -1}))
+    echo = origin.plain(origin.add([])).replace("http", "ws")
+    assert "blocked by browsesafe-guard" in await tab.evaluate(TALK, [echo, "hello"])
+    async with tab.expect_download() as started:
+        link = "Object.assign(document.createElement('a'), {href, download: 'a.txt'}).click()"
+        await tab.evaluate(f"href => {link}", site.add(INJECTION, "text/plain"))
+    with pytest.raises(ContentBlocked):
+        await (await started.value).save_as(tmp_path / "a.txt")
+    assert not (tmp_path / "a.txt").exists()

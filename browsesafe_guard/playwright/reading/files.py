@@ -12,8 +12,8 @@ from browsesafe_guard import Channel, Verdict
 from browsesafe_guard.playwright.checker import VALUES, Checker
 from browsesafe_guard.playwright.either_api import resolved, ungated
 from browsesafe_guard.playwright.reading.calls import Gate, GatedCall, readable
-from browsesafe_guard.playwright.reading.page_text import check_screenshot
 from browsesafe_guard.playwright.reading.reads import any_value
+from browsesafe_guard.playwright.reading.screenshots import check_screenshot
 from browsesafe_guard.playwright.reading.values import check_value
 from browsesafe_guard.playwright.scope import url_of
 

@@ -8,13 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from playwright.sync_api import Error
 
-from browsesafe_guard import Verdict, vision
-from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.playwright.checker import Checker
+from browsesafe_guard import vision
 from browsesafe_guard.playwright.either_api import ask, resolved
-from browsesafe_guard.playwright.reading.records import withheld_in
-from browsesafe_guard.playwright.reading.withheld import for_part
-from browsesafe_guard.playwright.scope import owner_of, url_of
 from browsesafe_guard.vision.layout import Box, Line, PageText
 
 _PICTURES = {"IMG", "CANVAS", "VIDEO", "SVG", "IFRAME", "FRAME", "EMBED", "OBJECT", "INPUT"}
@@ -30,7 +25,7 @@ _WINDOW = """({
 })"""
 
 
-class _Capture(NamedTuple):
+class Capture(NamedTuple):
     """Chromium's layout of the page at the time of a screenshot."""
 
     snapshot: dict[str, Any]
@@ -41,38 +36,16 @@ class _Capture(NamedTuple):
     image_scale: float
 
 
-async def check_screenshot(
-    checker: Checker, source: Any, image: bytes, options: dict[str, Any]
-) -> Verdict[bytes]:
-    capture = None
+async def capture_layout(source: Any, options: dict[str, Any]) -> Capture | None:
+    """None if all pixels must be read."""
     # A style sheet of the screenshot's own has gone by now, and with it the layout.
     if vision.is_installed() and not options.get("style"):
-        with suppress(Error):  # another browser, or the page has moved on: all pixels are read
-            capture = await _capture(source, options)
-    url, session = url_of(source), checker.session
-    withheld = capture and await withheld_in(checker, owner_of(source, "Page").main_frame)
-
-    def check() -> Verdict[bytes]:
-        page = capture and _page_text(capture)
-        lost = (
-            {x for x in page.lines if withheld.cut(x.text) != x.text} if page and withheld else ()
-        )
-        if not (page and withheld and lost):
-            return session.check_screenshot(image, url, page)
-        from browsesafe_guard.vision.picture import Picture
-
-        try:
-            picture = Picture(image, session.policy.limits.max_pixels)
-        except Unreadable:  # the session says what becomes of it
-            return session.check_screenshot(image, url, page)
-        rest = page._replace(lines=[line for line in page.lines if line not in lost])
-        painted = picture.painted_out(line.box for line in lost)
-        return for_part(withheld.verdict, session.check_screenshot(painted, url, rest))
-
-    return await checker.report(await checker.work(check))
+        with suppress(Error):  # another browser, or the page has moved on
+            return await _capture(source, options)
+    return None
 
 
-async def _capture(source: Any, options: dict[str, Any]) -> _Capture | None:
+async def _capture(source: Any, options: dict[str, Any]) -> Capture | None:
     page, clip = source, options.get("clip")
     if hasattr(source, "bounding_box"):
         clip = await resolved(source.bounding_box())
@@ -101,7 +74,7 @@ async def _capture(source: Any, options: dict[str, Any]) -> _Capture | None:
     left, top, part = shown["x"], shown["y"], clip or shown
     if clip:
         left, top = left + clip["x"], top + clip["y"]
-    return _Capture(
+    return Capture(
         snapshot,
         {_family(font) for font in window["fonts"]},
         (left, top, part["width"], part["height"]),
@@ -114,7 +87,7 @@ def _family(name: str) -> str:
     return name.strip("\"' ").casefold()
 
 
-def _page_text(capture: _Capture) -> PageText:
+def page_text(capture: Capture) -> PageText:
     """Only the main document explains anything: frames count as pictures."""
     strings, document = capture.snapshot["strings"], capture.snapshot["documents"][0]
     layout, pieces = document["layout"], document["textBoxes"]

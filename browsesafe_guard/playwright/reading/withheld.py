@@ -45,7 +45,7 @@ class WithheldRecords:
                 return REMOVED
             for record in self._records:
                 text = text.replace(record, REMOVED)
-        if text.startswith(("[{", '["', '{"', "[\n", "{\n")):
+        if _is_json(text):
             return _STRING.sub(lambda string: self._cut_string(string[0]), text)
         cut = _LINE.sub(lambda line: self._cut_line(line[0]), text)
         return text if cut == text else _MARKS.sub(REMOVED, cut)
@@ -182,6 +182,12 @@ def for_part(page: Verdict[Any], part: Verdict[Any]) -> Verdict[Any]:
     if page.action == "block":
         return page
     return replace(page, content=part.content, unscanned=part.unscanned, warning=part.warning)
+
+
+def _is_json(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return text.startswith(("[", "{")) and bool(json.loads(text))
+    return False
 
 
 def _letters(text: str) -> str:
