@@ -69,7 +69,7 @@ def test_every_read_has_the_other_posts_and_nothing_of_the_hostile_one(tab, site
         assert MARK in got and [word for word in WORDS if word in got] == [], name
         assert name in PART_READS or all(post in got for post in POSTS), name
     assert len(tab.locator("article").all_inner_texts()) == 7
-    assert tab.inner_text("body").count(MARK) == 1
+    assert tab.inner_text("body").count(MARK) == tab.aria_snapshot().count(MARK) == 1
     assert tab.get_attribute("article a", "href") == "/loaf/0"
     assert tab.evaluate("document.readyState") == "complete"
     with pytest.raises(Error, match="strict mode") as error:

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from browsesafe_guard import Verdict
+from browsesafe_guard import Channel, Verdict
 from browsesafe_guard.blocked import ContentBlocked
 from browsesafe_guard.playwright.checker import VALUES, Checker
 from browsesafe_guard.playwright.either_api import ungated
@@ -75,6 +75,11 @@ async def check_text(
     cut = WithheldRecords.cut_tree if view == "accessibility" else WithheldRecords.cut
     if not withheld or (rest := await checker.work(cut, withheld, text)) == text:
         return await checker.check(text, view, url)
+    if view == "accessibility":  # most trees show their records, and one mark then stands for each
+        alone = await checker.work(checker.session.through(Channel(asks=False)).preview, text, view, url)
+        is_redacted = alone.action == withheld.verdict.action == "redact"
+        if is_redacted and await checker.work(cut, withheld, alone.content) == alone.content:
+            return await checker.check(text, view, url)
     return await check_rest(checker, withheld, rest, view, url)
 
 
