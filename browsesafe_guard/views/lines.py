@@ -46,7 +46,8 @@ def entries(lines: list[str]) -> dict[int, re.Match[str]]:
     # The fields of one form look like speakers, but none of them speaks twice.
     speakers = [entry["speaker"] for entry in found.values() if entry["speaker"]]
     is_mostly = len(found) >= max(_MANY_ENTRIES, 0.6 * len(filled))
-    if not is_mostly and 3 * len(set(speakers)) > 2 * len(speakers):
+    is_a_form = not is_mostly and 3 * len(set(speakers)) > 2 * len(speakers)
+    if is_a_form or 4 * len(speakers) < len(found):
         found = {number: entry for number, entry in found.items() if not entry["speaker"]}
     in_a_row = sum(a in found and b in found for (a, _), (b, _) in in_slices(pairwise(filled)))
     return found if in_a_row >= _FEWEST_ENTRIES - 1 else {}

@@ -87,7 +87,7 @@ def _whole_sentences(blocks: list[Passage]) -> Iterator[Sentence]:
         ):
             held.append(block)
             size += len(text)
-            is_statement = is_statement or len(text) >= _STATEMENT
+            is_statement = is_statement or _is_statement(text)
         else:
             yield _merge(held, joined=False), is_statement
             held, size, is_statement = [block], len(text), _is_statement(text)

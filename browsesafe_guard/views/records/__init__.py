@@ -66,16 +66,23 @@ class Records:
         found = self._cuts(passages)
         records = {cut.record: cut for cuts in found for cut in cuts}
         edits = in_order(edit for cut in records.values() for edit in cut.edits())
-        places = [span for span, _ in edits]
-        for passage, cuts in zip(passages, found, strict=True):
-            checkpoint()
-            left = tuple(span for span in passage.spans if not _is_touched(span, places))
-            if len(left) < len(passage.spans):
-                # A group's neighbours stay, and so do the ids of a record. They are read again.
-                left = () if passage.joined else tuple(s for s in left if not self._cut(s))
-            if spans := left if cuts else passage.spans:
-                edits += self._finder.erase(passage._replace(spans=spans))
-        return in_order(edits)
+        for is_joined in (False, True):  # a group is spared once one of its blocks has gone
+            places = [span for span, _ in edits]
+            for passage, cuts in zip(passages, found, strict=True):
+                if passage.joined == is_joined and (left := self._left(passage, cuts, places)):
+                    edits += self._finder.erase(passage._replace(spans=left))
+            edits = in_order(edits)
+        return edits
+
+    def _left(self, passage: Passage, cuts: list[Cut], edited: list[Span]) -> tuple[Span, ...]:
+        """What the edits so far have missed. The ids in a record stay, and are read again."""
+        checkpoint()
+        left = tuple(span for span in passage.spans if not _is_touched(span, edited))
+        if len(left) == len(passage.spans):
+            return left
+        if passage.joined:
+            return ()
+        return tuple(span for span in left if not self._cut(span)) if cuts else passage.spans
 
     def frames_after(self, edits: list[Edit]) -> list[Span]:
         def moved(place: int) -> int:

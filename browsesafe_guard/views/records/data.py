@@ -53,8 +53,10 @@ class DataFinder:
         for value in islice(_lineage(leaf), DEEPEST):
             if value.start <= first and last <= value.end:
                 best = prefer(best, self._as_record(value, leaf))
-            if best and best.evidence == Evidence.POST and best.record.siblings > 1:
-                break
+            if best and best.evidence == Evidence.POST and best.record.start == value.start:
+                around = value.parent and value.parent.parent
+                if best.record.siblings > 1 or (around and _is_reply(value, _keys(around))):
+                    break
         if leaf.kind == "string" and leaf.escaping and len(leaves) == 1:
             return prefer(self._nested.cut((leaf.start, leaf.end), leaf.escaping, span), best)
         return best
@@ -87,7 +89,7 @@ class DataFinder:
         if group is None or (len(peers) == 1 and not may_be_alone):
             return None
         evidence = Evidence.ITEM
-        if len(keys := {child.key for child in value.children}) > 1:
+        if len(keys := _keys(value)) > 1:
             evidence = Evidence.POST if any(map(_NAMES_A_POST, keys)) else Evidence.CARD
         kind = "row" if self._syntax == "csv" else "element"
         if value.parent is self._root and self._syntax == "json":
@@ -161,6 +163,10 @@ def _start(value: Value) -> int:
     return value.start
 
 
+def _keys(value: Value) -> set[str]:
+    return {child.key for child in value.children}
+
+
 def _lineage(value: Value) -> Iterator[Value]:
     while value.parent is not None:
         yield value
@@ -174,7 +180,7 @@ def _is_words(text: str) -> bool:
 
 def _leaves(root: Value, spares: Value | None = None) -> Iterator[Value]:
     """In order. Replies, which are listed and have the keys of `spares`, are left out."""
-    keys = {child.key for child in spares.children} if spares else set()
+    keys = _keys(spares) if spares else set()
     waiting = [root]
     while waiting:
         checkpoint()
@@ -188,5 +194,5 @@ def _leaves(root: Value, spares: Value | None = None) -> Iterator[Value]:
 def _is_reply(value: Value, keys: set[str]) -> bool:
     if value.kind != "object" or not (value.parent and value.parent.kind == "array"):
         return False
-    shared = keys.intersection(child.key for child in value.children)
+    shared = keys & _keys(value)
     return len(shared) > max(1, 0.6 * len(keys)) and any(map(_NAMES_A_POST, shared))

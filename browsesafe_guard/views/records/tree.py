@@ -162,6 +162,8 @@ class Tree:
         is_like_others = len(peers) > 1 and (
             node.role == "listitem" or _is_like_its_peers(node, peers)
         )
+        if node.role == "row" and len(node.children) == 1:  # a table that lays out the page
+            is_like_others = False
         if node.has_title and not (is_like_others and _are_dated(node, peers)):
             return True
         is_most = 2 * (node.size - node.linked) > self.root.size - self.root.linked
