@@ -13,7 +13,11 @@ FRAMEWORKS := crawl4ai langchain mcp pydantic-ai
 .venv-frameworks/installed: PACKAGES = $(call with_integrations,$(FRAMEWORKS))
 
 # browser-use pins an older mcp than our MCP integration needs, and an older click than [dev] does.
-.venv-browser-use/installed: PACKAGES = $(call with_integrations,browser-use)
+.venv-browser-use/installed: PACKAGES = $(call with_integrations,browser-use) "browser-use<1"
+
+# browser-use 1.0 cannot be installed beside 0.13.
+.venv-browser-use-1/installed: PACKAGES = $(call with_integrations,browser-use) "browser-use>=1" \
+	--override integrations/browser-use/overrides.txt
 
 # LiteLLM's proxy pins most of its dependencies.
 .venv-litellm/installed: PACKAGES = $(call with_integrations,litellm) pip reportlab cryptography types-cachetools
@@ -27,14 +31,14 @@ FRAMEWORKS := crawl4ai langchain mcp pydantic-ai
 
 INTERPRETER = $(PYTHON)
 MARKS = not slow
-test-litellm: MARKS =
+test-browser-use-1 test-litellm: MARKS =
 UV := .venv/bin/uv
 INTEGRATION_TESTS := $(addprefix test-,$(FRAMEWORKS) browser-use typescript)
 TYPESCRIPT := integrations/typescript
-with_integrations = -e ".[vision]" $(addprefix -e integrations/,$1) mypy pytest pytest-asyncio
+with_integrations = -e ".[vision]" $(addprefix -e integrations/,$1) mypy pytest pytest-asyncio uv
 
 .PHONY: demo test lint test-full test-slow test-mitmproxy-12 test-integrations browser
-.PHONY: $(INTEGRATION_TESTS) test-litellm test-applications test-slow-integrations
+.PHONY: $(INTEGRATION_TESTS) test-browser-use-1 test-litellm test-applications test-slow-integrations
 .DEFAULT_GOAL := demo
 
 demo: browser
@@ -50,7 +54,7 @@ lint: .venv-train/installed
 	.venv-train/bin/lint-imports
 
 test-full: test test-integrations test-slow test-mitmproxy-12
-test-full: test-slow-integrations test-litellm test-applications
+test-full: test-slow-integrations test-browser-use-1 test-litellm test-applications
 
 test-slow: .venv-train/installed browser
 	.venv-train/bin/pytest -m slow --ignore tests/applications
@@ -67,7 +71,10 @@ $(addprefix test-,$(FRAMEWORKS)): test-%: .venv-frameworks/installed browser
 	$(call check_integration,$*,$(<D))
 
 test-browser-use: .venv-browser-use/installed browser
-	$(call check_integration,browser-use,$(<D))
+	$(call check_integration,browser-use,$(<D),/v0)
+
+test-browser-use-1: .venv-browser-use-1/installed browser
+	$(call check_integration,browser-use,$(<D),/v1)
 
 test-litellm: .venv-litellm/installed
 	$(call check_integration,litellm,$(<D))
@@ -78,13 +85,13 @@ test-typescript: $(TYPESCRIPT)/node_modules browser
 
 # The tests that build a package and install it elsewhere.
 test-slow-integrations:
-	$(MAKE) test-integrations MARKS=slow
+	$(MAKE) test-mcp test-typescript MARKS=slow
 
 test-mcp: .venv-frameworks/node_modules
 
 define check_integration
-cd integrations/$1 && ../../$2/bin/mypy --strict --cache-dir ../../$2/mypy browsesafe_guard_$(subst -,_,$1)
-$2/bin/pytest -c integrations/pytest.ini -m "$(MARKS)" integrations/$1/tests
+cd integrations/$1 && ../../$2/bin/mypy --strict --cache-dir ../../$2/mypy browsesafe_guard_$(subst -,_,$1)$3
+$2/bin/pytest -c integrations/pytest.ini -m "$(MARKS)" integrations/$1/tests$3
 endef
 
 browser: .venv/installed
