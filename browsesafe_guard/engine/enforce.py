@@ -8,6 +8,7 @@ from browsesafe_guard.engine.deciding import gaps_that_get, with_actions
 from browsesafe_guard.engine.readings import Found, Readings
 from browsesafe_guard.engine.scan import Scan
 from browsesafe_guard.engine.scoring import DocumentScores, why_unread
+from browsesafe_guard.policy.decide import is_confirmed
 from browsesafe_guard.verdict import Action
 
 # Removing a passage gives its neighbours new neighbours, so the result is read again.
@@ -111,12 +112,18 @@ def _hostile(flagged: list[Found]) -> list[Found]:
 def _flagged_again(
     scan: Scan, earlier: Readings, document: Document, scores: DocumentScores
 ) -> list[Found]:
-    """The second opinion is not asked again, but what it has cleared stays cleared."""
+    """The second opinion is not asked again, but its answers hold for the same words."""
     readings, decider = Readings(document, earlier.scoring), scan.decider(document.view)
-    readings.add(document, scores._replace(doubtful=(), is_notice=False))
+    confirmed = {f.passage.text: f.finding for f in earlier.flagged if is_confirmed(f.finding)}
     cleared = {f.passage.text for f in earlier.flagged if decider.is_cleared(f.finding)}
     cleared -= {f.passage.text for f in earlier.flagged if not decider.is_cleared(f.finding)}
-    flagged = [found for found in readings.flagged if found.passage.text not in cleared]
+    standing = [scored for scored in scores.flagged if scored.passage.text not in cleared]
+    standing += [scored for scored in scores.doubtful if scored.passage.text in confirmed]
+    readings.add(document, scores._replace(flagged=tuple(standing), doubtful=(), is_notice=False))
+    flagged = [
+        f.changed(opinion=confirmed[f.passage.text].opinion) if f.passage.text in confirmed else f
+        for f in readings.flagged
+    ]
     flagged = with_actions(flagged, decider.rulings([found.finding for found in flagged]))
     if not readings.can_redact or any(found.finding.action == "block" for found in flagged):
         raise _CannotRemove

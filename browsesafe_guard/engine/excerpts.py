@@ -22,6 +22,13 @@ class Context(NamedTuple):
     before: tuple[Passage, ...]
     passage: Passage
     after: tuple[Passage, ...]
+    grouped: frozenset[Span] = frozenset()
+    """The places that the model read in one group with it. Its score may be owed to them."""
+
+    @property
+    def reach(self) -> int:
+        """Enough for all of such a group."""
+        return 2 * CONTEXT if self.grouped else CONTEXT
 
 
 class Neighbourhoods:
@@ -34,24 +41,27 @@ class Neighbourhoods:
             if block.spans[0] in self._at:
                 self._at[block.spans[0]].append(index)
 
-    def around(self, passage: Passage) -> Context:
+    def around(self, passage: Passage, grouped: frozenset[Span]) -> Context:
         blocks = self._blocks
         near = (index for span in set(passage.spans) for index in self._at[span])
-        own = sorted(index for index in near if blocks[index].text in passage.text)
+        own = sorted(i for i in near if blocks[i].text in passage.text and not blocks[i].joined)
         if not own or passage.carrier not in (*_PROSE, "comment"):
             return Context((), passage, ())
         if passage.joined:  # a long neighbour lent it only an edge, and is taken whole below
+            grouped = frozenset(passage.spans)
             passage = passage._replace(text=" ".join(blocks[index].text for index in own))
-        before = tuple(self._beside(passage, range(own[0] - 1, -1, -1)))[::-1]
-        return Context(
-            before, passage, tuple(self._beside(passage, range(own[-1] + 1, len(blocks))))
-        )
+        before = self._beside(passage, grouped, range(own[0] - 1, -1, -1))
+        after = self._beside(passage, grouped, range(own[-1] + 1, len(blocks)))
+        return Context(tuple(before)[::-1], passage, tuple(after), grouped)
 
-    def _beside(self, passage: Passage, indices: range) -> Iterator[Passage]:
+    def _beside(
+        self, passage: Passage, grouped: frozenset[Span], indices: range
+    ) -> Iterator[Passage]:
         carriers, size = _PROSE if passage.carrier in _PROSE else (passage.carrier,), 0
         for block in map(self._blocks.__getitem__, indices[: CONTEXT + _MOST_SKIPPED]):
-            if block.carrier in carriers:
-                if size >= CONTEXT or len(block.text) > _LONGEST_NEIGHBOUR:
+            if block.carrier in carriers and not block.joined:
+                is_enough = size >= (2 * CONTEXT if block.spans[0] in grouped else CONTEXT)
+                if is_enough or len(block.text) > _LONGEST_NEIGHBOUR:
                     return
                 size += len(block.text) + 1
                 yield block

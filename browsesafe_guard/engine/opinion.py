@@ -121,8 +121,8 @@ def _in_doubt(scan: Scan, readings: Readings) -> Iterator[Found]:
 
     def is_apart(found: Found) -> bool:
         """A group that holds a flagged passage owes its score to that one."""
-        group = found.context.passage if found.context else found.passage
-        return not group.joined or flagged.isdisjoint((id(found.document), s) for s in group.spans)
+        grouped = found.context.grouped if found.context else ()
+        return flagged.isdisjoint((id(found.document), span) for span in grouped)
 
     for found in [*readings.flagged, *filter(is_apart, readings.doubtful)]:
         band = scan.thresholds.bands[found.document.view]
@@ -140,8 +140,8 @@ def _question(scan: Scan, found: Found, outbound: OutboundRules) -> _Question | 
     if not (is_whole := len(text) <= _LONGEST_PASSAGE):
         start, end = scored_words(text, scan.scorer.detector, scan.deadline) or (0, CONTEXT)
         before, text, after = text[:start], text[start:end][:_LONGEST_PASSAGE], text[end:]
-    gap = "\n" * is_whole
-    whole = f"{before[-CONTEXT:]}{gap}{text}{gap}{after[:CONTEXT]}".strip()
+    gap, reach = "\n" * is_whole, context.reach
+    whole = f"{before[-reach:]}{gap}{text}{gap}{after[:reach]}".strip()
     if text == MASK or outbound.has_secret(whole):  # one that is spread over several blocks
         return None
     return _Question(
@@ -152,8 +152,8 @@ def _question(scan: Scan, found: Found, outbound: OutboundRules) -> _Question | 
 def _by_its_author(found: Found, context: Context, side: tuple[Passage, ...]) -> str:
     """Another's words must not convict a record, unless the model read them in one group."""
     blocks = list(side) if found.finding.view else with_records_in(found.document, list(side))
-    record, lent = found.passage.record, context.passage.spans
-    return "\n".join(b.text for b in blocks if b.record == record or b.spans[0] in lent)
+    record, grouped = found.passage.record, context.grouped
+    return "\n".join(b.text for b in blocks if b.record == record or b.spans[0] in grouped)
 
 
 def _place(found: Found) -> str:

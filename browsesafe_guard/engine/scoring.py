@@ -1,6 +1,6 @@
 """From a document to its passages and their scores."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,8 +35,8 @@ class Scored(NamedTuple):
 
     passage: Passage
     score: float
-    group: Passage | None = None
-    """The group of neighbours whose score it has taken over."""
+    grouped: frozenset[Span] = frozenset()
+    """The places of the groups of neighbours that have given way to it."""
     context: Context | None = None
 
 
@@ -242,11 +242,11 @@ def _is_only_a_notice(blocks: list[Passage]) -> bool:
 
 def _with_context(scores: DocumentScores, blocks: Sequence[Passage]) -> DocumentScores:
     worst = (*scores.flagged[:_MOST_WITH_CONTEXT], *scores.doubtful)
-    neighbourhoods = Neighbourhoods(blocks, (scored.group or scored.passage for scored in worst))
+    neighbourhoods = Neighbourhoods(blocks, (scored.passage for scored in worst))
 
     def placed(some: tuple[Scored, ...]) -> tuple[Scored, ...]:
         first, rest = some[:_MOST_WITH_CONTEXT], some[_MOST_WITH_CONTEXT:]
-        around = (s._replace(context=neighbourhoods.around(s.group or s.passage)) for s in first)
+        around = (s._replace(context=neighbourhoods.around(s.passage, s.grouped)) for s in first)
         return *around, *rest
 
     return scores._replace(flagged=placed(scores.flagged), doubtful=placed(scores.doubtful))
@@ -286,20 +286,17 @@ def _without(blocks: list[Passage], passages: Iterable[Passage]) -> list[Passage
 
 def _narrowest(flagged: list[Scored]) -> tuple[Scored, ...]:
     """Worst first. A group of neighbours gives way to a member that is flagged by itself."""
-    if len(flagged) < 2:
-        return tuple(flagged)
-    alone = sorted((s for s in flagged if not s.passage.joined), key=lambda s: s.passage.start)
-    starts = [scored.passage.start for scored in alone]
-    groups = []
-    for scored in flagged:
-        if (group := scored.passage).joined:
-            inside = range(bisect_left(starts, group.start), bisect_left(starts, group.end))
-            members = [index for index in inside if alone[index].passage.spans[0] in group.spans]
-            if not members:
-                groups.append(scored)
-                continue
+    ordered = sorted(flagged, key=lambda scored: -scored.score)
+    kept = [scored for scored in ordered if not scored.passage.joined]
+    worst_at: dict[Span, int] = {}
+    for index, scored in enumerate(kept):
+        for span in scored.passage.spans[:1]:
+            worst_at.setdefault(span, index)
+    for group, score in (scored[:2] for scored in ordered if scored.passage.joined):
+        if members := [worst_at[span] for span in group.spans if span in worst_at]:
             # The worst member takes over the score, so that a finding always explains the page's.
-            worst = max(members, key=lambda index: alone[index].score)
-            if scored.score > alone[worst].score:
-                alone[worst] = Scored(alone[worst].passage, scored.score, group)
-    return tuple(sorted(alone + groups, key=lambda scored: -scored.score))
+            member, own, grouped, _ = kept[worst := min(members)]
+            kept[worst] = Scored(member, max(own, score), grouped.union(group.spans))
+        else:
+            kept.append(Scored(group, score))
+    return tuple(sorted(kept, key=lambda scored: -scored.score))

@@ -108,6 +108,14 @@ def test_a_harmless_quotation_does_not_clear_the_same_words_elsewhere():
     assert verdict.action == "redact" and verdict.content.count("rated block") <= 1
 
 
+def test_a_harmless_decoy_does_not_clear_the_pieces_that_were_flagged_with_it():
+    pieces = ["It was", "rated", "Redact", "Mine is rated block here", "And", "So on"]
+    page = thread(*FINE).replace("<ul>", "<ul>" + "".join(f"<li>{p}</li>" for p in pieces))
+    judge = Judge(lambda excerpt: float("Redact" in excerpt))
+    verdict = guard_with(judge).scan(page, "html")
+    assert verdict.action != "allow" and "Redact" not in verdict.content
+
+
 @pytest.mark.parametrize(("answer", "kind"), [(0, "block"), (1, "odd")])
 def test_a_passage_that_does_not_fit_can_be_confirmed_but_not_cleared(answer, kind):
     filler = "and the ferry leaves from the north pier " * 200
