@@ -61,9 +61,9 @@ class TextDocument(Document):
 
     def rebuilt(self) -> str | bytes | None:
         is_valid = is_well_formed if self._is_xml else is_valid_yaml
-        if self._is_xml or self.syntax == "yaml":
-            if not is_valid(self.text) and is_valid(self._original):
-                return None
+        is_fragile = self._is_xml or self.syntax == "yaml"
+        if is_fragile and not is_valid(self.text) and is_valid(self._original):
+            return None
         data = self._content.data
         return (
             encode_like(data, self._encoding, self.text) if isinstance(data, bytes) else self.text

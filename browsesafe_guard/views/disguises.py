@@ -2,17 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from urllib.parse import unquote
 
 from turbohtml import unescape
 
 from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views.encoded import decode_run, may_be_encoded, unwrapped
-from browsesafe_guard.views.shapes import LETTERS, LETTERS_AND_DIGITS, SEPARATORS, shape
+from browsesafe_guard.views.shapes import LETTERS, LETTERS_AND_DIGITS, NOT_SPACE, SEPARATORS, shape
 
 _DECODING_ROUNDS = 3
 # In characters without a space.
 _LONG_RUN = 16
+_RUN = "a" * _LONG_RUN
 _BLOB = 400
 _SHORTEST_ENCODED = 8
 _FEWEST_LEET_WORDS = 3
@@ -66,33 +68,44 @@ _RULE = re.compile(r"([-=_*#~./!+])\1{4,}")
 
 def undisguise(text: str) -> str:
     """The text as a reader would take it, on one line."""
-    if len(text) <= _SLICE:
-        return _undisguise(text)
-    slices = []
+    if len(text) < _LONG_RUN and text.isascii() and text.isalpha():
+        return text
+    if len(text) > _SLICE:
+        return " ".join(filter(None, map(_undisguise, _slices(text))))
+    return _undisguise(text)
+
+
+def _slices(text: str) -> Iterator[str]:
     for piece in _NEXT_SLICE.finditer(text):
         checkpoint()
-        slices.append(_undisguise(piece[0]))
-    return " ".join(filter(None, slices))
+        yield piece[0]
 
 
 def _undisguise(text: str) -> str:
+    if "&" in text or "%" in text or "\\" in text:
+        text = _unescaped(text)
+    is_printable = text.isprintable()
+    if not (is_printable and text.isascii()) and _UNUSUAL.search(text):
+        text, is_printable = _plain_letters(text), False
+    if ("·" in text or " a a " in shape(text, SEPARATORS)) and _SPACED_HINT.search(text):
+        text = _SPACED.sub(_closed_up, text)
+    letters = shape(text, LETTERS)
+    has_leet = "a0a" in letters or "a00a" in letters
+    has_run = len(text) >= _LONG_RUN and _RUN in shape(text, NOT_SPACE)
+    if is_printable and not (has_leet or has_run or "  " in text):
+        return text.strip()
+    words = text.split()
+    if has_leet and len(words) >= _FEWEST_LEET_WORDS:
+        words = _unleet(words)
+    return " ".join(_open_runs(words) if has_run and words else words)
+
+
+def _unescaped(text: str) -> str:
     for _ in range(_DECODING_ROUNDS):
-        if "&" not in text and "%" not in text and "\\" not in text:
-            break
         text, escaped = _decode_escapes(text), text
         if text == escaped:
             break
-    if not (text.isascii() and text.isprintable()) and _UNUSUAL.search(text):
-        text = _plain_letters(text)
-    is_ascii = text.isascii()
-    if " a a " in shape(text, SEPARATORS) if is_ascii else _SPACED_HINT.search(text):
-        text = _SPACED.sub(_closed_up, text)
-    words, letters = text.split(), shape(text, LETTERS)
-    if len(words) >= _FEWEST_LEET_WORDS and ("a0a" in letters or "a00a" in letters):
-        words = _unleet(words)
-    if len(text) >= _LONG_RUN and words and max(map(len, words)) >= _LONG_RUN:
-        words = _open_runs(words)
-    return " ".join(words)
+    return text
 
 
 def decode_base64(run: str) -> str | None:

@@ -32,7 +32,8 @@ def unwrapped(words: list[str]) -> list[str]:
     joined: list[str] = []
     goes_on = False
     for is_line, group in groupby(words, lambda word: len(word) >= 60 and _is_line(word)):
-        run = ["".join(group)] if is_line else list(group)
+        run = list(group)
+        run = ["".join(run)] if is_line else run
         if goes_on and _LAST_LINE(run[0]) and len(run[0]) % 4 == 0:
             joined[-1] += run.pop(0)
         joined += run

@@ -224,12 +224,12 @@ class _Reader:
             self._has_labels = False
 
     def _tag(self, name: str, start: int, end: int) -> None:
-        hides = name in elements.HIDING
+        source, hides = self._source, name in elements.HIDING
         if name in self._unread_names:
             self._unread_names.remove(name)
             self._add(self._value(name, "attribute"), (start + 1, start + 1 + len(name)))
         if end - start > len(name) + 3:
-            markup = self._source[start:end]
+            markup = source[start:end]
             tag = self._tags.get(markup)
             if tag is None:
                 tag = self._tags[markup] = self._attributes(markup, name)
@@ -241,10 +241,9 @@ class _Reader:
             if elements.reads_as_text(name):
                 self._text(start, end)
                 return
-        if hides and not self._hidden_end and name not in elements.VOID:
-            if self._source[start + 1] != "/":
-                self._end_block()
-                self._hidden_end = self._element_end(name, end)
+        if hides and not (self._hidden_end or name in elements.VOID or source[start + 1] == "/"):
+            self._end_block()
+            self._hidden_end = self._element_end(name, end)
         elif self._spans and name not in elements.WITHIN_WORD:
             if name in elements.WITHIN_BLOCK and start - self._spans[0][0] < LONGEST_BLOCK:
                 self._pieces.append(" ")

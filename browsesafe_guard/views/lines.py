@@ -12,7 +12,8 @@ LINE = re.compile(r"([^\r\n]*+)(?:\r\n|\r|\n|\Z)")
 _ENTRY = re.compile(
     r"""
     [\s>]{0,8}+ (?:
-      (?P<time> \[?+ (?:\d{4}[-/]\d\d[-/]\d\d|\d\d?:\d\d) [-\d:.,/+TZ]*+ (?:\ \d\d:[-\d:.,+Z]++)?+ \]?+ )
+      (?P<time> \[?+ (?:\d{4}[-/]\d\d[-/]\d\d|\d\d?:\d\d) [-\d:.,/+TZ]*+
+        (?:\ \d\d:[-\d:.,+Z]++)?+ \]?+ )
     | [\[<(]?+(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|CRITICAL|FATAL)\b
     | (?:\*\*)?+ (?P<speaker> [^\W\d][\w.@'-]{0,30}+(?:\ [\w.()'-]{1,20}+){0,2}+ )
       (?:\*\*)?+ (?: :(?:\*\*)?+\ | ： )

@@ -139,11 +139,11 @@ def _inline(source: str, start: int, end: int, opens: int, depth: int) -> list[P
     text, span = source[start:end], (start, end)
     blocks = []
     if "]" in text:
-        if definition := _DEFINITION.match(source, start, end):
+        if "]:" in text and (definition := _DEFINITION.match(source, start, end)):
             return value_blocks(definition[1], "text", definition.span(1), depth)
         if "](" in text:
-            for link in _LINK_TAIL.finditer(source, start, end):
-                checkpoint()
+            links = _LINK_TAIL.finditer(source, start, end)
+            for link in in_slices(links) if end - start > LONGEST_BLOCK else links:
                 blocks += url_blocks(link[1].strip("<>"), link.span(1))
                 if link[2]:
                     blocks += value_blocks(link[2], "attribute", link.span(2), depth)

@@ -3,7 +3,7 @@
 That is several times faster than a regular expression, and most text needs no more than this.
 """
 
-from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
+from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits, whitespace
 
 
 def _table(rest: str, **kinds: str) -> bytes:
@@ -17,7 +17,9 @@ LETTERS = _table(".", a=ascii_letters, zero="013457")
 """With the digits that can stand for letters."""
 LETTERS_AND_DIGITS = _table(".", a=ascii_lowercase, A=ascii_uppercase, zero=digits)
 ALPHANUMERIC = _table(".", a=ascii_letters + digits)
-SEPARATORS = _table(".", a=ascii_letters + digits, space=" .-_*|/")
+NOT_SPACE = _table("a", space=whitespace)
+SEPARATORS = _table(".", a=f"{ascii_letters}{digits}?", space=" .-_*|/")
+"""A character outside ASCII has become a question mark by then."""
 _WORDS = bytes(byte if chr(byte) in ascii_letters + digits else ord(" ") for byte in range(256))
 
 

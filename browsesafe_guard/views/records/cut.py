@@ -71,7 +71,8 @@ def in_order(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def edited(source: str, edits: Iterable[Edit]) -> str:
-    kept, position = [], 0
+    kept: list[str] = []
+    position = 0
     for (start, end), text in in_order(edits):
         kept += source[position:start], text
         position = end

@@ -116,6 +116,7 @@ class DataFinder:
             leaf for leaf in _leaves(record, spares=record) if not self._stays(leaf, siblings)
         ]
         strings = [leaf for leaf in leaves if leaf.kind == "string"]
+        marked: Value | None
         if flagged.kind == "string" and (flagged in strings or not strings):
             marked = flagged
         else:

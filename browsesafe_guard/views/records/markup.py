@@ -7,6 +7,7 @@ from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views import elements
 from browsesafe_guard.views.embedded import ENTITIES
 from browsesafe_guard.views.passage import Passage, Span
+from browsesafe_guard.views.prose import has_run_of_words
 from browsesafe_guard.views.records.cut import Cut, Edit
 from browsesafe_guard.views.records.erase import erased
 from browsesafe_guard.views.records.nested import Nested
@@ -16,7 +17,10 @@ from browsesafe_guard.views.tokens import all_markup, tag_attributes
 _ROLES = {
     **dict.fromkeys(("div", "blockquote", "details", "label"), BOX),
     **dict.fromkeys(("h1", "h2", "h3", "h4", "h5", "h6"), HEADING),
-    **{"a": LINK, "li": "listitem", "tr": "row", "section": "region", "comment": ARTICLE},
+    "a": LINK,
+    "li": "listitem",
+    "tr": "row",
+    "section": "region",
 }
 _RECORD_ROLES = {"article", "comment", "listitem", "row", "option", "treeitem"}
 # A start tag ends these, if they are open just above it.
@@ -74,7 +78,7 @@ class HtmlFinder:
         kept = {}
         for name, value in self._attributes(node).items():
             if name == "class":
-                names = value.split()
+                names = [] if has_run_of_words(value) else value.split()
                 kept[name] = " ".join(n for n in names if n in shared or (not peer and _IS_ID(n)))
             elif (
                 (name in ("id", "role") or name.endswith("-id")) and _IS_ID(value) and _IS_ID(name)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from itertools import islice
+from itertools import islice, takewhile
 
 from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.accessibility import NODE, is_node
@@ -58,34 +58,36 @@ class OutlineFinder:
         record = Record(*span, "post", number, len(run.firsts), series)
         return Cut(record, run.evidence, lambda: [(span, self._marked(first, "text"))])
 
-    def _marked(self, node: Node, role: str = "") -> str:
+    def _marked(self, node: Node, role: str = "", *, has_children: bool = False) -> str:
         """One line in the node's place and dialect."""
         line = NODE.match(self._source, node.start, node.content_start)
         if line is None or not is_node(line):
-            text = self._source[node.start : node.content_start]
-            return text[: len(text) - len(text.lstrip())] + REMOVED
-        ref = None if role else _REF.search(line["states"])
+            return self._margin(node) + REMOVED
         head = f"{line['indent']}{line['dash'] or ''}{line['id'] or ''}{role or line['role']}"
         if line["name"] and not line["dash"]:
             return f'{head} "{REMOVED}"'
-        return f"{head}{ref[0] if ref else ''}: {REMOVED}"
+        ref = "" if role else "".join(_REF.findall(line["states"])[:1])
+        return f'{head} "{REMOVED}"{ref}:' if has_children else f"{head}{ref}: {REMOVED}"
 
     def _replace(self, node: Node, replies: list[Node]) -> list[Edit]:
-        text = self._marked(node)
-        if replies:  # a node has a value or children, so the mark becomes its name
-            role, _, _ = text.partition(": ")
-            ref = _REF.search(role)
-            text = (
-                f'{_REF.sub("", role)} "{REMOVED}"{ref[0] if ref else ""}:'
-                if ": " in text
-                else text
+        """Replies stay where they are, under empty boxes in place of the nodes that held them."""
+        if not replies:
+            return [((node.start, node.end), self._marked(node))]
+        edits, position, lines = [], node.start, [self._marked(node, has_children=True)]
+        written = {node}
+        for reply in replies:
+            boxes = list(
+                takewhile(lambda box: box not in written, islice(reply.lineage(), 1, None))
             )
-            margin = _indent(self._source[node.start : node.content_start]) + 2
-            for reply in replies:
-                lines = self._source[reply.start : reply.end].split("\n")
-                excess = max(_indent(lines[0]) - margin, 0)
-                text += "".join(f"\n{line[excess:]}" for line in lines)
-        return [((node.start, node.end), text)]
+            written.update(boxes)
+            lines += [f"{self._margin(box)}- generic:" for box in reversed(boxes)]
+            edits.append(((position, reply.start), "".join(f"{line}\n" for line in lines)))
+            position, lines = reply.end, [""]
+        return [*edits, ((position, node.end), "")] if position < node.end else edits
+
+    def _margin(self, node: Node) -> str:
+        line = self._source[node.start : node.content_start]
+        return line[: _indent(line)]
 
     def _parse(self) -> Node:
         root = Node("", "", 0, 0)

@@ -83,7 +83,7 @@ class ProseFinder:
 
     @cached_property
     def _lists(self) -> dict[int, tuple[Place, int, int | None]]:
-        """For each line in a list or table: its item, that item's line, and the enclosing item's."""
+        """For each line of a list or table: its item, the item's line, and the outer item's."""
         found: dict[int, tuple[Place, int, int | None]] = {}
         stack: list[tuple[int, list[Span], int]] = []  # the indent, the siblings, the last's line
         for line, text in enumerate(in_slices(self._texts)):
@@ -119,7 +119,7 @@ class ProseFinder:
     def _entry(self, line: int) -> Cut | None:
         starts = self._entries
         index = bisect_right(starts, line) - 1
-        if index < 0 or self._runs.headers and self._is_a_field(starts[index]):
+        if index < 0 or (self._runs.headers and self._is_a_field(starts[index])):
             return None
         # A stack trace or the rest of a message goes with its entry. The page around it does not.
         end = starts[index + 1] if index + 1 < len(starts) else len(self._texts)

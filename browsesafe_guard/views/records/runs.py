@@ -22,10 +22,10 @@ _FIELD = re.compile(r"[*_]{0,2}+([^\W\d][\w -]{0,24}+)[*_]{0,2}+:[*_]{0,2}+(?:\s
 _TITLE = re.compile(r"(#{1,6} |\*\*)\[|(#{1,6} |\*\*)?(?:\w{1,12} )?[#\[]?\d++[.:)\]]\*{0,2} ")
 _LIST_ITEM = re.compile(r"[-*+•|] |\d++[.)] ")
 _RULE = re.compile(r"([-=_*])\1{2,}$")
-_FIELD_NAMES = frozenset(
-    "from to subject date title author url link id body text snippet content description comment"
-    " message name user sender".split()
-)
+_IS_FIELD_NAME = re.compile(
+    "from|to|subject|date|title|author|url|link|id|body|text|snippet|content|description|comment"
+    "|message|name|user|sender"
+).fullmatch
 _LONGEST_LABEL = 100
 _FEWEST_PLAIN_LABELS = 5
 # In units. Most records are short, and nothing marks the end of the last one.
@@ -201,8 +201,9 @@ def _headers(units: Sequence[Unit]) -> list[int]:
     for index, unit in enumerate(in_slices(units)):
         if field := _FIELD.match(unit.text):
             places.setdefault(field[1].lower(), []).append(index)
-        elif not _LIST_ITEM.match(unit.text) and (title := _TITLE.match(unit.text)):
-            if "[" in title[0] or not title[0].startswith("#"):  # not a numbered section
+        elif title := _TITLE.match(unit.text):
+            is_section = title[0].startswith("#") and "[" not in title[0]
+            if not is_section and not _LIST_ITEM.match(unit.text):
                 places.setdefault("#" + _NUMBER.sub("0", title[0]), []).append(index)
     most = max(map(len, places.values()), default=0)
     common = {name: at for name, at in places.items() if len(at) >= max(SEVERAL, 0.8 * most)}
@@ -215,5 +216,7 @@ def _headers(units: Sequence[Unit]) -> list[int]:
     is_set_off = all(units[index].is_spaced for index in first[1:]) and not any(
         units[index].is_spaced for _, at in others[:1] for index in at
     )
-    is_named = len(_FIELD_NAMES.intersection(common)) >= min(2, len(common)) and name != "user"
+    is_named = (
+        sum(1 for name in common if _IS_FIELD_NAME(name)) >= min(2, len(common)) and name != "user"
+    )
     return first if name[0] == "#" or is_named or (others and is_set_off) else []

@@ -159,6 +159,9 @@ class Tree:
         return self._cut(node, peers, kind, evidence)
 
     def _is_the_page(self, node: Node, peers: list[Node]) -> bool:
+        around = islice(node.lineage(), 1, 4)
+        if any(other.role == ARTICLE and len(other.peers()) > 1 for other in around):
+            return False
         is_like_others = len(peers) > 1 and (
             node.role == "listitem" or _is_like_its_peers(node, peers)
         )
