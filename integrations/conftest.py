@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
+from samples import FAKE, SECRET
 
 from browsesafe_guard import Guard, Policy
 from browsesafe_guard.support.chromium import find_chromium
@@ -16,6 +17,7 @@ from browsesafe_guard.support.chromium import find_chromium
 os.environ.update(
     ANONYMIZED_TELEMETRY="false",
     BROWSER_USE_CLOUD_SYNC="false",
+    BROWSER_USE_NO_UPDATE_CHECK="true",
     BROWSER_USE_VERSION_CHECK="false",
     LANGSMITH_TRACING="false",
     LANGCHAIN_TRACING_V2="false",
@@ -25,18 +27,37 @@ os.environ.update(
 
 
 @pytest.fixture(scope="session")
-def guard():
+def real_guard():
     return Guard(device="cpu")
 
 
 @pytest.fixture(scope="session")
+def guard():
+    return Guard(model=FAKE)
+
+
+@pytest.fixture(scope="session")
 def redacting():
-    return Guard("tolerant", device="cpu")
+    return Guard("tolerant", FAKE)
 
 
 @pytest.fixture(scope="session")
 def warning():
-    return Guard(Policy(version=1, thresholds={"warn": "2%"}), device="cpu")
+    return Guard(Policy(version=1, thresholds={"warn": "2%"}), FAKE)
+
+
+@pytest.fixture
+def under():
+    """Makes a guard with those keys in its policy."""
+    return lambda **keys: Guard(Policy(version=1, **keys), FAKE)
+
+
+@pytest.fixture
+def limited(under, monkeypatch):
+    """It may visit loopback and shop.test. Its secret may go to the shop, and to `login`."""
+    monkeypatch.setenv("SHOP_TOKEN", SECRET)
+    secret = {"name": "token", "env": "SHOP_TOKEN", "origins": ["shop.test"], "tools": ["login"]}
+    return under(outbound={"visit": ["127.0.0.1", "shop.test"], "secrets": [secret]})
 
 
 @pytest.fixture(scope="session")
@@ -56,9 +77,9 @@ def serve(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     (folder / "favicon.ico").touch()
 
-    def add(html):
-        name = f"{len(list(folder.iterdir()))}.html"
-        (folder / name).write_text(html, encoding="utf-8")
+    def add(content, suffix=".html"):
+        name = f"{len(list(folder.iterdir()))}{suffix}"
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return f"http://127.0.0.1:{server.server_port}/{name}"
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:

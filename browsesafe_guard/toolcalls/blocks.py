@@ -13,7 +13,6 @@ _MEDIA_KINDS = (
 )
 _MEDIA_TYPE_KEYS = ("mimeType", "mime_type", "media_type")
 _NESTED_KEYS = ("resource", "source", "image_url", "file")
-_BASE64_KEYS = ("data", "blob", "base64")
 _LINK_KEYS = ("url", "image_url", "file_url", "file_data", "file_id")
 _LABEL_KEYS = ("type", "source_type", "detail", *_MEDIA_TYPE_KEYS)
 _LABEL = re.compile(r"[\w.+/-]{1,24}", re.ASCII)
@@ -56,7 +55,7 @@ def check_block(checker: ResultChecker, block: Any, url: str | None, is_media: b
             rest[key] = value
         elif key == "text" or (key == "data" and kind == "text"):
             checked[key] = checker.text(value, url)
-        elif (key in _BASE64_KEYS and (is_media or media_type or key != "data")) or (is_media and key == "file_data" and not value.lower().startswith("data:")):
+        elif _is_base64(key, value, is_file=is_media or bool(media_type)):
             checked[key] = checker.base64(value, media_type, url)
         elif is_media and (key in _LINK_KEYS or (key, kind) == ("id", "id")):
             checked[key] = checker.link(value, url)
@@ -66,3 +65,9 @@ def check_block(checker: ResultChecker, block: Any, url: str | None, is_media: b
             rest[key] = value
     checked |= checker.json(rest, url)
     return block if checked == block else checked
+
+
+def _is_base64(key: str, value: str, *, is_file: bool) -> bool:
+    if key == "file_data":  # OpenAI takes it bare, or as a data URL
+        return is_file and not value.lower().startswith("data:")
+    return key in ("blob", "base64") or (key == "data" and is_file)
