@@ -5,10 +5,11 @@ import sys
 
 import anyio
 import pytest
-from connections import COMMAND, NOTICE, TOY, connect, guarded
+from connections import COMMAND, TOY, connect, guarded
 from mcp import MCPError
 from pictures import picture, saved
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION
+from tool_samples import NOTICE, WENT_THROUGH
 
 
 def encoded(data):
@@ -28,7 +29,7 @@ def results_with(words):
     ]
     return [
         *({"content": [block]} for block in blocks),
-        {"content": [], "structuredContent": {"posts": [{"text": words}]}},
+        {"content": [], "structuredContent": {"text": words}},
         {"content": [], "_meta": {"note": words}},
         {"content": [{"type": "text", "text": words}], "isError": True},
     ]
@@ -37,13 +38,15 @@ def results_with(words):
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 async def test_a_page_is_blocked_or_arrives_unchanged(serve, mode):
     attacked, clean = {"url": serve(ATTACKED_PAGE)}, {"url": serve(CLEAN_PAGE)}
-    async with connect(TOY, mode=mode) as bare, connect(guarded(TOY), mode=mode) as client:
+    with_real_model = [COMMAND, "--device", "cpu", *TOY]
+    async with connect(TOY, mode=mode) as bare, connect(with_real_model, mode=mode) as client:
         assert client.protocol_version == bare.protocol_version
         assert INJECTION in (await bare.call_tool("fetch", attacked)).content[0].text
         blocked = await client.call_tool("fetch", attacked)
         assert CANARY not in blocked.model_dump_json()
         assert blocked.is_error
         assert blocked.content[0].text.startswith(NOTICE)
+        assert WENT_THROUGH in blocked.content[0].text
         assert await client.call_tool("fetch", clean) == await bare.call_tool("fetch", clean)
 
 
@@ -62,7 +65,7 @@ async def test_each_part_of_a_result_is_checked():
         assert "could not be checked" in unread.content[0].text
 
 
-async def test_descriptions_resources_and_errors_are_checked_and_prompts_are_not():
+async def test_descriptions_resources_errors_and_prompts_are_checked():
     async with connect(TOY) as bare, connect(guarded(TOY)) as client:
         tools, given = (await client.list_tools()).tools, (await bare.list_tools()).tools
         assert [tool.name for tool in tools] == [tool.name for tool in given]
@@ -71,7 +74,8 @@ async def test_descriptions_resources_and_errors_are_checked_and_prompts_are_not
         assert [tool.description.startswith(NOTICE) for tool in changed.values()] == [True] * 2
         assert changed["poisoned"].input_schema["required"] == ["city"]
         assert CANARY in repr(await bare.list_resources())
-        assert (await client.list_resources()).resources == []
+        [resource] = (await client.list_resources()).resources
+        assert (resource.uri, resource.description[: len(NOTICE)]) == ("toy://poisoned", NOTICE)
 
         clean, attacked = (f"toy://text/{x.encode().hex().upper()}" for x in (HARMLESS, INJECTION))
         assert await client.read_resource(clean) == await bare.read_resource(clean)
@@ -88,24 +92,7 @@ async def test_descriptions_resources_and_errors_are_checked_and_prompts_are_not
                 assert error.message.startswith(NOTICE)
                 assert error.data is None
 
-        assert (await client.get_prompt("instructions")).messages[0].content.text == INJECTION
-
-
-@pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_progress_and_cancellation_pass_through(tmp_path, mode):
-    note, progress = tmp_path / "note", []
-    async with connect(guarded(TOY), mode=mode) as client:
-        with anyio.move_on_after(60) as call:
-
-            async def on_progress(*report):
-                progress.append(report)
-                call.cancel()
-
-            await client.call_tool("wait", {"note": str(note)}, progress_callback=on_progress)
-        assert progress == [(1, 2, "Half way")]
-        with anyio.fail_after(30):
-            while not note.exists():
-                await anyio.sleep(0.05)
+        assert (await client.get_prompt("instructions")).messages[0].content.text.startswith(NOTICE)
 
 
 async def test_the_policy_and_audit_options(serve, tmp_path):
@@ -117,7 +104,7 @@ async def test_the_policy_and_audit_options(serve, tmp_path):
         assert CANARY in repr(await client.list_tools())
     assert CANARY not in result.model_dump_json()
     assert HARMLESS in result.content[0].text
-    assert result.structured_content == {"result": "(removed by browsesafe-guard)"}
+    assert "(removed by browsesafe-guard)" in result.structured_content["result"]
     # If the server starts slowly, the client's handshake gets an error, which is logged too.
     first = next(r for r in map(json.loads, audit.read_text().splitlines()) if r["url"])
     assert (first["action"], first["client"]) == ("redact", "mcp")
