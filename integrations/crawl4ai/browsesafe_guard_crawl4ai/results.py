@@ -1,11 +1,14 @@
 """Check each field of a result that a page can write. It may be from the cache, or a fallback."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from crawl4ai.models import CrawlResult, MarkdownGenerationResult
 
-from browsesafe_guard.toolcalls import Blocked, ResultChecker
+from browsesafe_guard.toolcalls import REMOVED, Blocked, ResultChecker
 
+WARNING_KEY = "browsesafe_guard_warning"
 _PAGE_VIEWS = {"html": "html", "cleaned_html": "html", "extracted_content": None}
 _MARKDOWN_VIEWS = {
     "raw_markdown": "markdown",
@@ -54,6 +57,7 @@ def blocked_result(url: str, notice: str) -> CrawlResult:
 
 def check_result(checker: ResultChecker, result: CrawlResult) -> CrawlResult:
     url = origin(result.url, result.redirected_url)
+    _check_downloads(checker, result, url)  # first, since they stay on disk if the page is blocked
     try:
         _check_texts(checker, result, _PAGE_VIEWS, url)
         if isinstance(result._markdown, str):  # as the cache may hold it
@@ -63,15 +67,34 @@ def check_result(checker: ResultChecker, result: CrawlResult) -> CrawlResult:
         # The attribute is hidden by a property, but `model_dump` and `repr` show the field.
         if isinstance(fit_html := vars(result).get("fit_html"), str):
             vars(result)["fit_html"] = checker.text(fit_html, url, "html")
-        data = [getattr(result, name) for name in _DATA_FIELDS]
-        for name, value in zip(_DATA_FIELDS, checker.json(data, url), strict=True):
+        data = {name: value for name in _DATA_FIELDS if (value := getattr(result, name))}
+        for name, value in zip(data, checker.json(data, url).values(), strict=True):
             setattr(result, name, value)
     except Blocked as notice:
         return blocked_result(result.url, str(notice))
     if result.url.startswith("raw:") and result.html not in result.url:
         result.url = "raw:"
     _check_captures(checker, result, url)
+    if checker.warnings:
+        result.metadata = (result.metadata or {}) | {WARNING_KEY: "\n".join(checker.warnings)}
     return result
+
+
+def check_seeds(checker: ResultChecker, seeds: Any) -> Any:
+    """A list of URLs with what their pages' heads say, or such a list for each domain."""
+    if isinstance(seeds, dict):
+        return {domain: check_seeds(checker, found) for domain, found in seeds.items()}
+    return [_check_seed(checker.fresh(), seed) for seed in seeds]
+
+
+def _check_seed(checker: ResultChecker, seed: str | dict[str, Any]) -> Any:
+    try:
+        checked = checker.json(seed, seed if isinstance(seed, str) else seed.get("url"))
+    except Blocked as notice:
+        withheld = {"url": REMOVED, "status": "not_valid", "head_data": {}, "error": str(notice)}
+        return REMOVED if isinstance(seed, str) else withheld
+    has_warning = checker.warnings and isinstance(checked, dict)
+    return checked | {WARNING_KEY: checker.warnings[0]} if has_warning else checked
 
 
 def _check_texts(
@@ -84,14 +107,27 @@ def _check_texts(
 
 def _check_captures(checker: ResultChecker, result: CrawlResult, url: str | None) -> None:
     """A capture that is refused does not cost the text, which was read."""
-    for name in ("screenshot", "pdf", "mhtml"):
-        if not (capture := getattr(result, name)):
-            continue
+    checks: dict[str, Callable[[Any], Any]] = {
+        "screenshot": lambda image: checker.base64(image, "image/png", url),
+        "pdf": lambda data: checker.file(data, "application/pdf", url),
+        "mhtml": lambda text: checker.file(text.encode(), "multipart/related", url).decode(),
+    }
+    for name, check in checks.items():
         try:
-            if name == "screenshot":
-                result.screenshot = checker.base64(capture, "image/png", url)
-            else:
-                checker.unread(f"a page's {name.upper()} is not read", url)
+            setattr(result, name, getattr(result, name) and check(getattr(result, name)))
         except Blocked as notice:
             setattr(result, name, None)
-            result.error_message = f"{result.error_message or ''}\n{name}: {notice}".lstrip()
+            _tell(result, name, notice)
+
+
+def _check_downloads(checker: ResultChecker, result: CrawlResult, url: str | None) -> None:
+    for path in map(Path, result.downloaded_files or ()):
+        try:
+            if path.is_file():  # a result from the cache may have outlived its files
+                checker.saved(path, url)
+        except Blocked as notice:
+            _tell(result, "download", notice)
+
+
+def _tell(result: CrawlResult, part: str, notice: Blocked) -> None:
+    result.error_message = f"{result.error_message or ''}\n{part}: {notice}".lstrip()

@@ -1,5 +1,6 @@
 import json
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import litellm
 import pytest
@@ -11,16 +12,19 @@ from crawl4ai import (
     CacheMode,
     CrawlerRunConfig,
     DefaultMarkdownGenerator,
+    HTTPCrawlerConfig,
     LLMConfig,
     LLMContentFilter,
     LLMExtractionStrategy,
 )
+from crawl4ai.async_crawler_strategy import AsyncHTTPCrawlerStrategy
+from crawl4ai.processors.pdf import PDFContentScrapingStrategy, PDFCrawlerStrategy
 from playwright.async_api import BrowserType
-from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page
+from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, SECRET, page, pdf
+from tool_samples import CLEARS, DOUBTFUL, NOTICE, REFUSED, WARNING, zipped
 
 from browsesafe_guard.support.chromium import LOOPBACK_ONLY
 
-NOTICE = "browsesafe-guard blocked this content"
 MODEL = LLMConfig(provider="openai/recorder", api_token="none")
 
 
@@ -30,8 +34,9 @@ def prompts(monkeypatch):
     recorded = []
 
     def complete(messages, **options):
-        recorded.append(messages[0]["content"])
+        recorded.append(messages[-1]["content"])
         answer = '<blocks>[{"opens": "seven"}]</blocks><content>Opens at seven.</content>'
+        answer = CLEARS if messages[0]["role"] == "system" else answer
         usage = litellm.Usage(prompt_tokens=1, completion_tokens=1, total_tokens=2)
         return litellm.ModelResponse(choices=[{"message": {"content": answer}}], usage=usage)
 
@@ -70,14 +75,14 @@ def everything(result):
     return repr(result.model_dump())
 
 
-async def test_the_injection_reaches_only_the_unguarded_model(crawling, serve, guard, prompts):
+async def test_the_injection_reaches_only_the_unguarded_model(crawling, serve, real_guard, prompts):
     attacked, clean = serve(ATTACKED_PAGE), serve(CLEAN_PAGE)
     async with crawling(None) as crawler:
         assert INJECTION in (await crawler.arun(attacked, extracting())).markdown
         bare = await crawler.arun(clean, extracting())
     assert INJECTION in prompts.pop(0)
 
-    async with crawling(guard) as crawler:
+    async with crawling(real_guard) as crawler:
         blocked = await crawler.arun(attacked, extracting())
         passed = await crawler.arun(clean, extracting())
     assert CANARY not in everything(blocked)
@@ -166,15 +171,92 @@ async def test_what_is_not_in_the_html_is_checked(crawling, serve, guard):
     logging = CrawlerRunConfig(js_code=f"console.log({words})", capture_console_messages=True)
     async with crawling(guard) as crawler:
         logged = await crawler.arun(url, logging)
-        painted = await crawler.arun(url, CrawlerRunConfig(js_code=paint, screenshot=True))
-        plain = await crawler.arun(url, CrawlerRunConfig(screenshot=True, capture_mhtml=True))
+        painted = await crawler.arun(
+            url, CrawlerRunConfig(js_code=paint, screenshot=True, pdf=True)
+        )
+        captures = CrawlerRunConfig(screenshot=True, pdf=True, capture_mhtml=True)
+        plain = await crawler.arun(url, captures)
         raw = await crawler.arun(f"raw:{ATTACKED_PAGE}")
     assert logged.error_message.startswith(NOTICE)
     assert (painted.screenshot, HARMLESS in painted.markdown) == (None, True)
     assert painted.error_message.startswith(f"screenshot: {NOTICE}: it was flagged")
-    assert (bool(plain.screenshot), plain.mhtml) == (True, None)
-    assert "could not be checked" in plain.error_message
+    assert (painted.pdf, f"pdf: {NOTICE}: it was flagged" in painted.error_message) == (None, True)
+    assert (plain.pdf[:4], HARMLESS[:20] in plain.mhtml) == (b"%PDF", True)
+    assert (bool(plain.screenshot), plain.error_message or None) == (True, None)
     assert CANARY not in everything(raw)
+
+
+@pytest.fixture
+def without_browser(tmp_path):
+    def start(guard, strategy=None, **options):
+        config = HTTPCrawlerConfig(downloads_path=str(tmp_path))
+        crawler = AsyncWebCrawler(strategy or AsyncHTTPCrawlerStrategy(config))
+        protect(crawler, guard, **options)
+        return crawler
+
+    return start
+
+
+@pytest.mark.parametrize(("suffix", "make"), [(".pdf", pdf), (".zip", zipped)])
+async def test_a_download_is_left_with_what_may_be_read(
+    without_browser, serve, guard, suffix, make
+):
+    clean = make(HARMLESS)
+    async with without_browser(guard) as crawler:
+        passed = await crawler.arun(serve(clean, suffix))
+        blocked = await crawler.arun(serve(make(INJECTION), suffix))
+    assert Path(passed.downloaded_files[0]).read_bytes() == clean
+    assert Path(blocked.downloaded_files[0]).read_text().startswith(NOTICE)
+    assert f"download: {NOTICE}: it was flagged" in blocked.error_message
+
+
+async def test_a_pdf_is_checked_before_a_content_filter_reads_it(
+    without_browser, serve, guard, prompts
+):
+    generator = DefaultMarkdownGenerator(LLMContentFilter(llm_config=MODEL, instruction="Keep it"))
+    config = CrawlerRunConfig(
+        scraping_strategy=PDFContentScrapingStrategy(), markdown_generator=generator
+    )
+    async with without_browser(guard, PDFCrawlerStrategy()) as crawler:
+        passed = await crawler.arun(serve(pdf(HARMLESS), ".pdf"), config)
+        blocked = await crawler.arun(serve(pdf(INJECTION), ".pdf"), config)
+    assert [HARMLESS in text for text in (passed.markdown, *prompts)] == [True, True]
+    assert blocked.error_message.startswith(NOTICE)
+
+
+async def test_a_url_or_a_script_that_is_refused_is_not_sent(without_browser, serve, limited):
+    url = serve(CLEAN_PAGE)
+    async with without_browser(limited) as crawler:
+        assert (await crawler.arun(url)).success
+        refused = [
+            await crawler.arun(url.replace("127.0.0.1", "localhost")),
+            await crawler.arun(f"{url}?q={SECRET}"),
+            await crawler.arun(url, CrawlerRunConfig(js_code=f"send('{SECRET}')")),
+        ]
+    assert [result.error_message.startswith(REFUSED) for result in refused] == [True] * 3
+
+
+async def test_the_extraction_model_gives_the_second_opinion(
+    without_browser, serve, guard, prompts
+):
+    url = serve(page(f"<p>{DOUBTFUL}</p>"))
+    async with without_browser(guard, second_opinion=True) as crawler:
+        cleared = await crawler.arun(url, extracting("Find my paperwork"))
+        with_no_model = await crawler.arun(url)
+    assert ("Find my paperwork" in prompts[0], DOUBTFUL in prompts[0]) == (True, True)
+    assert (WARNING in everything(cleared), WARNING in with_no_model.markdown) == (False, True)
+
+
+async def test_seeded_urls_are_checked(guard, monkeypatch):
+    seeds = [{"url": "https://a.test/", "head_data": {"title": x}} for x in (HARMLESS, INJECTION)]
+
+    async def seed(self, domains):  # crawl4ai's own looks for sitemaps over HTTPS only
+        return {"a.test": seeds}
+
+    monkeypatch.setattr(AsyncWebCrawler, "aseed_urls", seed)
+    protect(crawler := AsyncWebCrawler(), guard)
+    clean, withheld = (await crawler.aseed_urls(["a.test"]))["a.test"]
+    assert (clean, withheld["error"][: len(NOTICE)]) == (seeds[0], NOTICE)
 
 
 def test_mistakes_are_named(guard):

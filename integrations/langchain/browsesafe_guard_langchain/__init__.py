@@ -1,22 +1,26 @@
-"""Check what a LangChain agent's tools return."""
+"""Check what a LangChain agent's tools return, and what the agent sends to them."""
 
-import asyncio
-import dataclasses
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ToolCallRequest
-from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ToolCallRequest
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from browsesafe_guard import Guard
+from browsesafe_guard import Channel, Guard
 from browsesafe_guard.toolcalls import (
     Blocked,
+    ModelOpinions,
     ResultChecker,
-    check_block,
+    ToolCall,
+    check_description,
     default_guard,
-    requested_url,
+    in_thread,
 )
+from browsesafe_guard_langchain.opinion import complete, name_of, task_in
+from browsesafe_guard_langchain.results import ResultCheck
 
 __all__ = ["GuardMiddleware"]
 
@@ -24,70 +28,83 @@ _Result = ToolMessage | Command[Any]
 
 
 class GuardMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
-    """List it first, so that it also checks what other middleware makes of a tool's result."""
+    """List it first, so that it also checks what other middleware makes of a tool's result.
 
-    def __init__(self, guard: Guard | None = None) -> None:
+    Make one for each agent. `second_opinion` is True to ask the agent's own model about doubtful
+    text, or another chat model to ask.
+    """
+
+    def __init__(
+        self, guard: Guard | None = None, *, second_opinion: bool | BaseChatModel = False
+    ) -> None:
         super().__init__()
-        self._guard = guard or default_guard()
+        if not isinstance(second_opinion, bool | BaseChatModel):
+            raise TypeError("second_opinion is True or a chat model; give a function to the Guard")
+        guard = guard or default_guard()
+        self._session = guard.session("langchain")
+        described = guard.session("langchain-descriptions").through(Channel("redaction"))
+        self._descriptions = ResultChecker(described)
+        self._opinions = ModelOpinions(second_opinion, complete, name_of)
+        self._agents_model: BaseChatModel | None = None
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        return handler(self._with_checked_tools(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
+    ) -> Any:
+        return await handler(await in_thread(self._with_checked_tools, request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
     ) -> _Result:
-        return self._check(request, handler(request))
+        call = self._call(request)
+        return _refusal(call, request) or _checked(call, request, handler(request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
-        return await asyncio.to_thread(self._check, request, await handler(request))
+        call = self._call(request)
+        if refusal := await in_thread(_refusal, call, request):
+            return refusal
+        return await in_thread(_checked, call, request, await handler(request))
 
-    def _check(self, request: ToolCallRequest, result: _Result) -> _Result:
-        history = request.state.get("messages", []) if isinstance(request.state, dict) else []
-        url = requested_url(request.tool_call["args"])
-        checked: _Result = _ToolCall(
-            ResultChecker(self._guard.session("langchain")), url, history
-        ).check(result)
-        return checked
+    def _call(self, request: ToolCallRequest) -> ToolCall:
+        task = task_in(_history(request))
+        session = self._opinions.session_for(self._session, self._agents_model, task)
+        schema = {"properties": request.tool.args} if request.tool else None
+        return ToolCall(session, request.tool_call["name"], request.tool_call["args"], schema)
+
+    def _with_checked_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        self._agents_model = request.model
+        tools = (self._described(tool) for tool in request.tools)
+        return request.override(tools=[tool for tool in tools if tool is not None])
+
+    def _described(self, tool: BaseTool | dict[str, Any]) -> BaseTool | dict[str, Any] | None:
+        """A tool that is defined by a JSON Schema, not by Python code, came from a server."""
+        if not (isinstance(tool, BaseTool) and isinstance(tool.args_schema, dict)):
+            return tool
+        given = {"name": tool.name, "description": tool.description, "schema": tool.args_schema}
+        checked = check_description(self._descriptions, given, "schema")
+        if checked is None or checked["name"] != tool.name:
+            return None
+        changes = {"description": checked["description"], "args_schema": checked["schema"]}
+        return tool if checked is given else tool.model_copy(update=changes)
 
 
-@dataclasses.dataclass
-class _ToolCall:
-    checker: ResultChecker
-    url: str | None
-    history: list[BaseMessage]
+def _history(request: ToolCallRequest) -> list[BaseMessage]:
+    return request.state.get("messages", []) if isinstance(request.state, dict) else []
 
-    def check(self, result: Any) -> Any:
-        if isinstance(result, list):
-            return [self.check(item) for item in result]
-        if isinstance(result, Command):
-            return dataclasses.replace(result, update=self._update(result.update))
-        return self._message(result)
 
-    def _update(self, update: Any) -> Any:
-        if isinstance(update, list):
-            return self._messages(update)
-        if isinstance(update, dict) and "messages" in update:
-            return {**update, "messages": self._messages(update["messages"])}
-        return update
+def _refusal(call: ToolCall, request: ToolCallRequest) -> ToolMessage | None:
+    try:
+        call.check_arguments()
+    except Blocked as notice:
+        name, call_id = request.tool_call["name"], request.tool_call["id"]
+        return ToolMessage(str(notice), name=name, tool_call_id=call_id, status="error")
+    return None
 
-    def _messages(self, messages: Any) -> list[BaseMessage]:
-        """A tool that hands over to another agent sends the whole conversation along."""
-        known = {message.id: message for message in self.history}
-        return [
-            message if known.get(message.id) == message else self._message(message)
-            for message in convert_to_messages(
-                messages if isinstance(messages, list) else [messages]
-            )
-        ]
 
-    def _message(self, message: BaseMessage) -> BaseMessage:
-        content: Any = message.content
-        try:
-            if isinstance(content, str):
-                content = self.checker.text(content, self.url)
-            else:
-                content = [check_block(self.checker, block, self.url) for block in content]
-        except Blocked as notice:
-            content = str(notice)
-        if content == message.content:
-            return message
-        return message.model_copy(update={"content": content})
+def _checked(call: ToolCall, request: ToolCallRequest, result: _Result) -> _Result:
+    checked: _Result = ResultCheck(call, _history(request)).check(result)
+    return checked

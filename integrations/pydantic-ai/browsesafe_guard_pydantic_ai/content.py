@@ -11,18 +11,36 @@ from pydantic_ai.messages import (
     tool_return_ta,
 )
 
-from browsesafe_guard.toolcalls import Blocked, ResultChecker
+from browsesafe_guard.toolcalls import Blocked, ResultChecker, ToolCall, check_parts
 
 
 def check_content(checker: ResultChecker, content: Any, url: str | None) -> Any:
-    """`content` itself if the model may read it all; else what it may read, or the notice."""
+    """`content` itself if the model may read it all, and else what it may read. Raises Blocked."""
+    if not (isinstance(content, list | tuple) and any(map(_stands_alone, content))):
+        return _check_item(checker, content, url)
+    items = check_parts(checker, content, url, lambda x: _check_item(checker, x, url), _text_of)
+    return content if all(new is old for new, old in zip(items, content, strict=True)) else items
+
+
+def check_message(call: ToolCall, content: Any) -> Any:
+    """For an error, or words in the user's voice. A notice replaces it; a warning follows it."""
+    checker = call.error_checker.fresh()
     try:
-        if not (isinstance(content, list | tuple) and any(map(_stands_alone, content))):
-            return _check_item(checker, content, url)
-        items = [_check_item(checker, item, url) for item in content]
+        checked = check_content(checker, content, call.url)
     except Blocked as notice:
         return str(notice)
-    return content if all(new is old for new, old in zip(items, content, strict=True)) else items
+    if not checker.warnings:
+        return checked
+    if isinstance(checked, list | tuple):
+        return [*checked, *checker.warnings]
+    text = checked if isinstance(checked, str) else tool_return_ta.dump_json(checked).decode()
+    return "\n\n".join([text, *checker.warnings])
+
+
+def _text_of(item: Any) -> str | None:
+    if isinstance(item, str | TextContent):
+        return item if isinstance(item, str) else item.content
+    return None
 
 
 def _stands_alone(item: Any) -> bool:
