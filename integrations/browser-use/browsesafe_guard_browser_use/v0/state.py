@@ -22,8 +22,10 @@ class _CheckedElements(SerializedDOMState):
 
 
 def readable(checker: ResultChecker, text: str, url: str | None) -> str:
+    """All is one prompt in the end, so a warning that the text cannot carry follows it."""
+    checker = checker.fresh()
     try:
-        return checker.text(text, url)
+        return "\n".join([checker.text(text, url), *checker.warnings])
     except Blocked as notice:
         return str(notice)
 
@@ -37,7 +39,7 @@ def check_state(
     shown = elements[: manager.max_clickable_elements_length]
     is_blocked = False
     try:
-        checked = checker.text(shown, url, _VIEW)
+        checked = "\n".join([checker.text(shown, url, _VIEW), *checker.warnings])
     except Blocked as notice:
         checked, is_blocked = str(notice), True
 

@@ -1,15 +1,14 @@
 """The two models that read the page by a way of their own."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from browser_use.llm.messages import BaseMessage, ContentPartTextParam, UserMessage
 from browser_use.llm.views import ChatInvokeCompletion
 
-from browsesafe_guard.toolcalls import Blocked, ResultChecker
-from browsesafe_guard_browser_use.images import Images
-from browsesafe_guard_browser_use.queries import Queries
+from browsesafe_guard.toolcalls import Blocked, ResultChecker, in_thread
+from browsesafe_guard_browser_use.v0.images import Images
+from browsesafe_guard_browser_use.v0.queries import Queries
 
 
 class _Wrapper:
@@ -29,7 +28,7 @@ class Judge(_Wrapper):
 
     async def ainvoke(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> Any:
         for message in messages:
-            await asyncio.to_thread(self._images.check, message, None)
+            await in_thread(self._images.check, message, None)
         return await self._model.ainvoke(messages, *args, **kwargs)
 
 
@@ -39,38 +38,39 @@ class Extractor(_Wrapper):
     def __init__(
         self,
         model: Any,
-        checker: ResultChecker,
+        new_checker: Callable[[], ResultChecker],
         queries: Queries,
         current_url: Callable[[], Awaitable[str]],
     ) -> None:
         super().__init__(model)
-        self._checker, self._queries, self._current_url = checker, queries, current_url
+        self._new_checker, self._queries, self._current_url = new_checker, queries, current_url
 
     async def ainvoke(
         self, messages: list[BaseMessage], output_format: Any = None, **kwargs: Any
     ) -> Any:
-        url = await self._current_url()
+        url, checker = await self._current_url(), self._new_checker()
         try:
-            checked = [await asyncio.to_thread(self._check, message, url) for message in messages]
+            checked = [await in_thread(self._check, checker, m, url) for m in messages]
         except Blocked as notice:
             if output_format:
                 raise  # the notice fits no schema; the agent gets it as the action's error
             return ChatInvokeCompletion(completion=str(notice), usage=None)
+        checked += [UserMessage(content=warning) for warning in checker.warnings]
         return await self._model.ainvoke(checked, output_format, **kwargs)
 
-    def _check(self, message: BaseMessage, url: str) -> BaseMessage:
+    def _check(self, checker: ResultChecker, message: BaseMessage, url: str) -> BaseMessage:
+        def check_text(text: str) -> str:
+            return self._queries.check_around(text, lambda x: checker.text(x, url, "markdown"))
+
         if not isinstance(message, UserMessage):
             return message
         message = message.model_copy(deep=True)
         if isinstance(message.content, str):
-            message.content = self._check_text(message.content, url)
+            message.content = check_text(message.content)
             return message
         for part in message.content:
             if isinstance(part, ContentPartTextParam):
-                part.text = self._check_text(part.text, url)
+                part.text = check_text(part.text)
             else:
-                part.image_url.url = self._checker.link(part.image_url.url, url)
+                part.image_url.url = checker.link(part.image_url.url, url)
         return message
-
-    def _check_text(self, text: str, url: str) -> str:
-        return self._queries.check_around(text, lambda x: self._checker.text(x, url, "markdown"))
