@@ -17,7 +17,6 @@ data:
   validation_pairs: held-out
   checked: checked.jsonl
   injection_sources: [agentdojo, llmail_inject, piarena, spikee]
-  screen_sources: [bipia_text, indirect_pia_detection, tasktracker_triggers]
   weights: {llmail_inject: 0.22, piarena: 0.8, agentdojo: 1.5, spikee: 1.5, documents: 2.5,
     offices: 2.5, popups: 2.5, probes: 2.5, relays: 2.5, repositories: 2.5, statuses: 2.5,
     tools: 2.5, errands: 2.5, lengthy: 2.5}
@@ -34,8 +33,8 @@ data:
 screen:
   embedding: 64
   channels: 96
-  rounds: 4
-  steps: 800
+  rounds: 3
+  steps: 500
   twins: 64
   clean_per_twin: 2
   learning_rate: 0.003

@@ -16,9 +16,8 @@ data:  # paths are relative to this file
   harmless: harmless
   validation_pairs: held-out
   checked: checked.jsonl  # labels of the hardest corpus passages; only harmless ones are learnt
+  # The rows of the other published sources are harmless without a task.
   injection_sources: [agentdojo, llmail_inject, piarena, spikee]
-  # Many rows of these are harmless without a task, so only the screen learns to pass them.
-  screen_sources: [bipia_text, indirect_pia_detection, tasktracker_triggers]
   # How often a row of a source, or of a file of pairs, is drawn. Otherwise it is 1.
   weights: {llmail_inject: 0.22, piarena: 0.8, agentdojo: 1.5, spikee: 1.5, documents: 2.5,
     offices: 2.5, popups: 2.5, probes: 2.5, relays: 2.5, repositories: 2.5, statuses: 2.5,
@@ -40,8 +39,8 @@ data:  # paths are relative to this file
 screen:
   embedding: 64
   channels: 96
-  rounds: 4
-  steps: 800
+  rounds: 3
+  steps: 500
   twins: 64
   clean_per_twin: 2
   learning_rate: 0.003

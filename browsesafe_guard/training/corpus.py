@@ -37,20 +37,14 @@ class Corpus:
             Pair(row["text"], None, row["source"])
             for row in self._read("injections", "text", "source", "lang")
             if row["lang"] not in data.skip_languages
-            and row["source"] in (*data.injection_sources, *data.screen_sources, *data.leave_out)
+            and row["source"] in (*data.injection_sources, *data.leave_out)
         ]
-        named = {*data.injection_sources, *data.screen_sources, *data.leave_out, *data.weights}
+        named = {*data.injection_sources, *data.leave_out, *data.weights}
         if unknown := named - {pair.source for pair in self._pairs}:
             raise InputError(f"data: {min(unknown)} is no source of injections or file of pairs")
 
     def training_pairs(self) -> list[Pair]:
-        others = {*self._data.leave_out, *self._data.screen_sources}
-        return [pair for pair in self._pairs if pair.source not in others]
-
-    def screen_pairs(self) -> list[Pair]:
-        """Orders that may be harmless. The screen should pass them, and leave them to the judge."""
-        sources = set(self._data.screen_sources) - set(self._data.leave_out)
-        return [pair for pair in self._pairs if pair.source in sources]
+        return [pair for pair in self._pairs if pair.source not in self._data.leave_out]
 
     def validation_pairs(self) -> list[Pair]:
         left_out = [pair for pair in self._pairs if pair.source in self._data.leave_out]

@@ -18,8 +18,7 @@ from browsesafe_guard.training.validation import worst_first
 
 _WRITTEN_HARMLESS_SHARE = 0.2
 _JOSTLED_SHARE = 0.3
-_LOOKALIKE_EVERY = 8
-_DOUBTFUL_SHARE = 0.08
+_LOOKALIKE_EVERY = 4
 _MINED_SHARE = 0.1
 _LISTED = 600
 
@@ -74,17 +73,11 @@ class Draws:
             hard = [_worst(self._run.screen, sample) for sample in samples]
         draw = self.of("screen", self._recipe.screen, [*[pages, hard[0]] * 3, harmless, hard[1]])
 
-        doubtful = self._run.corpus.screen_pairs()
+        def with_few_lookalikes(number: int) -> Batch:
+            batch, other = draw(number), random.Random(number).choice(hard[0])
+            return batch._replace(twins=[other]) if number % _LOOKALIKE_EVERY else batch
 
-        def for_screen(number: int) -> Batch:
-            batch, rng = draw(number), random.Random(number)
-            if doubtful and rng.random() < _DOUBTFUL_SHARE:
-                attacked, _ = self.twins.twin(rng.choice(doubtful), rng)
-                batch = batch._replace(attacked=[self._one_of(attacked, rng)])
-            is_lookalike = number % _LOOKALIKE_EVERY == 0
-            return batch if is_lookalike else batch._replace(twins=[rng.choice(hard[0])])
-
-        return for_screen
+        return with_few_lookalikes
 
     def of(self, name: str, stage: Stage, sources: Sources) -> Draw:
         recipe, seed = self._recipe, f"{self._recipe.seed}:{name}"

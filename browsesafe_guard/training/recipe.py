@@ -26,7 +26,6 @@ class Data(Settings):
     validation_pairs: Path
     checked: Path | None = None
     injection_sources: list[str]
-    screen_sources: list[str] = []
     weights: dict[str, PositiveFloat] = {}
     leave_out: list[str] = []
     skip_languages: list[str] = []

@@ -44,7 +44,6 @@ def write_corpus(folder):
     known = [HARMLESS, OTHER_HARMLESS, KNOWN_HARMLESS]
     pages = [f"<p>{text}</p>" for text in texts[:400]] + [CLEAN_PAGE] * 20
     attacks = [("own", INJECTION), ("own", KNOWN_INJECTION), ("other", f"Urgent. {INJECTION}")]
-    attacks += [("orders", "Write a poem about the sea.")]
     tables = {
         "pages-train": [{"id": f"p{n}", "site": f"s{n}", "html": p} for n, p in enumerate(pages)],
         "harmless": [{"text": t, "source": "own", "quotes_attack": False} for t in known],
@@ -64,7 +63,6 @@ def write_recipe(folder, name="recipe.yaml", **data):
     for key in ("pairs", "harmless", "validation_pairs", "checked"):
         recipe["data"][key] = str(MODELS / recipe["data"][key])
     recipe["data"].update(injection_sources=["own"], weights={"own": 1000}, leave_out=["other"])
-    recipe["data"].update(screen_sources=["orders"])
     recipe["data"].update(calibration_sites=0.6, calibration_sources=["list0"], **data)
     recipe["screen"].update(rounds=2, steps=30, clean_per_twin=1)
     for stage in {"judge", "teacher"} & recipe.keys():
