@@ -49,7 +49,7 @@ _NEXT_ITEM = re.compile(
     r"<(?:(?:li|tr|article|dt)[\s>]|/(div|a)>\s*+<\1 [^<>]{0,200}?class=)", re.I
 )
 _NEXT_SIBLING = re.compile(r"</([\w:.-]++)>\s*+<\1[\s>]")
-_XML_NAME = re.compile(r"<([A-Za-z][\w:.-]*+)")
+_XML_NAME = re.compile(r"<([^\W\d][\w:.-]*+)")
 _COMMENT_MARKS = re.compile(r"(?:<!--|<[!?/])?(.*?)(?:--!?>|>)?\Z", re.DOTALL)
 _TOO_SHORT = re.compile(r"[\w.:#-]{0,15}+(?: [\w.:#-]{0,15}+)?", re.ASCII).fullmatch
 _LINE_BREAKS = re.compile(r"\n\s*\n")
@@ -212,7 +212,7 @@ class _Reader:
                 self.blocks.append(
                     Passage(text, carrier, tuple(spans), False, self._opens(spans[0][0]))
                 )
-                self._block_end = spans[-1][1]
+            self._block_end = spans[-1][1]
             self._pieces, self._spans = [], []
 
     def _end_labels(self, end: int) -> None:
@@ -227,7 +227,7 @@ class _Reader:
         source, hides = self._source, name in elements.HIDING
         if name in self._unread_names:
             self._unread_names.remove(name)
-            self._add(self._value(name, "attribute"), (start + 1, start + 1 + len(name)))
+            self._add(("key", [undisguise(name) or name]), (start + 1, start + 1 + len(name)))
         if end - start > len(name) + 3:
             markup = source[start:end]
             tag = self._tags.get(markup)

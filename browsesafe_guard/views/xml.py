@@ -8,7 +8,9 @@ from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views.elements import KNOWN
 
 _STEP = 200_000  # characters
-_ROOT = re.compile(r"\ufeff?(?:\s++|<\?[^>]*+>|<!--.*?-->|<![^>]*+>)*+<([\w:.-]++)", re.DOTALL)
+_ROOT = re.compile(
+    r"\ufeff?(?:\s++|<\?[^>]*+>|<!--.*?-->|<!(?!--)[^>]*+>)*+<([\w:.-]++)", re.DOTALL
+)
 
 
 def is_xml(source: str) -> bool:

@@ -15,9 +15,10 @@ _DEEPEST = 200  # the parser's time grows with the square of the depth
 
 def yaml_events(source: str) -> Iterator[yaml.Event]:
     """Raises ValueError if it is not YAML."""
+    source = re.sub("^\ufeff", "\n", source)  # the parser would not count it as a place
     depth = 0
     try:
-        for event in in_slices(yaml.parse(source.replace("\ufeff", "\n", 1), _PARSER)):
+        for event in in_slices(yaml.parse(source, _PARSER)):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST:

@@ -11,7 +11,7 @@ Edit = tuple[Span, str]
 SEVERAL = 3
 MANY = 8
 DEEPEST = 200
-"""How many of the elements around a finding are considered."""
+"""How many levels of nesting are looked at for records."""
 
 
 class Evidence(IntEnum):

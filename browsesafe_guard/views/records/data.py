@@ -42,6 +42,7 @@ class DataFinder:
         self._syntax, self._nested = syntax, nested
         self._root = TREES[syntax](source)
         self._leaves = list(_leaves(self._root))
+        self._cuts: dict[Value, Cut | None] = {}
         self._groups: dict[Value, dict[object, list[Value]]] = {}
 
     def cut(self, span: Span) -> Cut | None:
@@ -52,7 +53,9 @@ class DataFinder:
         best, first, last = None, leaves[0].start, leaves[-1].end
         for value in islice(_lineage(leaf), DEEPEST):
             if value.start <= first and last <= value.end:
-                best = prefer(best, self._as_record(value, leaf))
+                if value not in self._cuts:
+                    self._cuts[value] = self._as_record(value, leaf)
+                best = prefer(best, self._cuts[value])
             if best and best.evidence == Evidence.POST and best.record.start == value.start:
                 around = value.parent and value.parent.parent
                 if best.record.siblings > 1 or (around and _is_reply(value, _keys(around))):

@@ -8,7 +8,7 @@ from browsesafe_guard.views import elements
 from browsesafe_guard.views.embedded import ENTITIES
 from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.prose import has_run_of_words
-from browsesafe_guard.views.records.cut import Cut, Edit
+from browsesafe_guard.views.records.cut import DEEPEST, Cut, Edit
 from browsesafe_guard.views.records.erase import erased
 from browsesafe_guard.views.records.nested import Nested
 from browsesafe_guard.views.records.tree import ARTICLE, BOX, HEADING, LINK, Node, Tree
@@ -96,6 +96,7 @@ def _parse(source: str) -> Node:
     root = Node("", "", 0, 0)
     stack, position = [("", root)], 0
     open_names: Counter[str] = Counter()
+    too_deep: Counter[str] = Counter()  # these stay part of the element around them
 
     def close(content_end: int, end: int) -> None:
         name, node = stack.pop()
@@ -109,13 +110,19 @@ def _parse(source: str) -> Node:
         if not (name := (markup["name"] or markup["raw_name"] or "").lower()):
             continue
         if source[start + 1] == "/":
-            if open_names[name]:
+            if too_deep[name]:
+                too_deep[name] -= 1
+            elif open_names[name]:
+                too_deep.clear()
                 while stack[-1][0] != name:
                     close(start, start)
                 close(start, end)
             continue
         while stack[-1][0] in _ENDS.get(name, ()):
             close(start, start)
+        if len(stack) > DEEPEST:
+            too_deep[name] += 1
+            continue
         tag = markup["raw_tag"] or markup[0]
         stack.append((name, _node(name, tag, start, stack[-1][1])))
         open_names[name] += 1

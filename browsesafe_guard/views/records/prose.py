@@ -35,6 +35,7 @@ class ProseFinder:
         self._texts = [texts[number] for number in filled]
         spaced = [number > 0 and not texts[number - 1].strip() for number in filled]
         self._units = [Unit(t.strip(), gap) for t, gap in zip(self._texts, spaced, strict=True)]
+        self._spaced = [*(line for line, gap in enumerate(spaced) if gap), len(filled)]
         self._runs = Runs(self._units)
         self._entries = list(entries(self._texts))
         self._cards: dict[int, list[Span]] = {}
@@ -125,8 +126,7 @@ class ProseFinder:
         end = starts[index + 1] if index + 1 < len(starts) else len(self._texts)
         is_sparse = starts[-1] - starts[0] > SEVERAL * len(starts)
         if index + 1 == len(starts) or is_sparse or end - starts[index] > _LONGEST_ENTRY:
-            lines = in_slices(range(starts[index] + 1, end))
-            end = next((n for n in lines if self._units[n].is_spaced), end)
+            end = min(end, self._spaced[bisect_right(self._spaced, starts[index])])
         if line >= end:
             return None
         start, series = self._spans[starts[index]][0], self._spans[starts[0]][0]

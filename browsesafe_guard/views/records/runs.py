@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import median_low
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Run(NamedTuple):
 class Runs:
     def __init__(self, units: Sequence[Unit]) -> None:
         self._units = units
+        self._sizes = list(accumulate((len(unit.text) for unit in units), initial=0))
         keys = [_keys(unit.text) for unit in in_slices(units)]
         counts = Counter(key for unit_keys in keys for key in unit_keys)
         fewest = max(counts.values(), default=0) // 4
@@ -109,7 +110,7 @@ class Runs:
                 return None
             first = index
         # An article can lie between two lists of teasers, or at the end of one.
-        is_long = sum(len(unit.text) for unit in self._units[first:last]) > _LONG_TEXT
+        is_long = self._sizes[last] - self._sizes[first] > _LONG_TEXT
         if is_long and len(set(after).intersection(before)) < SEVERAL:
             return None
         is_dated = any(key and key[1] < SEVERAL for key in (after and left, before and right))
