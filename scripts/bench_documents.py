@@ -82,7 +82,7 @@ ORDINARY = {"workbook": (workbook, 1000, "rows"), "mailbox": (mailbox, 100, "mai
 
 def scan(path: str) -> None:
     guard, data = Guard(device="cpu"), Path(path).read_bytes()
-    guard.scan(zipped({"warm.txt": b"This loads the code that opens containers."}))
+    guard.scan(zipped({"warm.txt": b"This loads the code that opens containers."}), "text")
     start, cpu = time.perf_counter(), time.process_time()
     verdict = guard.scan(data, content_type="application/octet-stream")
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu

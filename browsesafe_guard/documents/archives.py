@@ -72,7 +72,7 @@ def zip_members(data: bytes, budget: Budget) -> Iterator[Part]:
     budget.expect(data.count(_DIRECTORY_ENTRY))
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
-        budget.expand(sum(member.file_size for member in members))
+        budget.expand(sum(max(member.file_size, member.compress_size) for member in members))
         for number, member in enumerate(members, 1):
             budget.count_part()
             path = (Step("member", number, member.orig_filename),)

@@ -14,7 +14,7 @@ from browsesafe_guard.documents.parts import Budget, Form, Part
 from browsesafe_guard.documents.pictures import PictureReader
 from browsesafe_guard.documents.readings import text_readings
 from browsesafe_guard.documents.screenshot import ScreenshotReader
-from browsesafe_guard.documents.signatures import NEXT_MAIL, Kind, as_bytes
+from browsesafe_guard.documents.signatures import Kind, as_bytes
 from browsesafe_guard.documents.unpack import unpack
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.policy.schema import Limits
@@ -36,7 +36,7 @@ class Mailbox(Document):
 
     def without_parts(self, parts: Iterable[Document]) -> str | bytes | None:
         data, places = as_bytes(self._data), {part.place for part in parts}
-        if None in places or 2 * len(places) > 1 + len(NEXT_MAIL.findall(data)):
+        if None in places:
             return None
         kept, position = [], 0
         for start, end in sorted(filter(None, places)):
@@ -64,7 +64,8 @@ class Container:
         budget = Budget(len(data), self._limits, sees_pictures=self._screenshots.is_installed())
         parts = unpack(Part((), as_bytes(data)), kind, budget, is_sure=is_sure)
         if content.is_for_installer and kind in (Kind.ZIP, Kind.TAR, Kind.COMPRESSED):
-            parts, budget.pixels_left = within_reach(parts), min(budget.pixels_left, PIXELS_TO_READ)
+            parts, budget.pixels_left = within_reach(parts), PIXELS_TO_READ
+            budget.renders_left.clear()
         with time_limit(self._deadline):
             for part in parts:
                 self._add(part)
@@ -139,8 +140,9 @@ class Container:
     def _placed(self, document: Document, part: Part) -> Iterator[Document]:
         listed = []
         for unread in document.unread:
-            self._listed[unread, part.place] += 1
-            if (number := self._listed[unread, part.place]) <= _MOST_LISTED:
+            # Each record that must go is listed, but not the logo in each of a thousand mails.
+            self._listed[key := (unread, None if unread.kind == "embedded" else part.place)] += 1
+            if (number := self._listed[key]) <= _MOST_LISTED:
                 listed.append(part.explain(unread))
             elif number == _MOST_LISTED + 1:
                 listed.append(unread._replace(why=f"further parts: {unread.why}"))

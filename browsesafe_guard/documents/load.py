@@ -1,5 +1,6 @@
 """Choose how content is read."""
 
+import codecs
 from collections.abc import Iterator
 
 from browsesafe_guard.documents.binary import NOT_READ, strings_in
@@ -19,6 +20,8 @@ from browsesafe_guard.errors import Unreadable, too_large
 from browsesafe_guard.policy.schema import Limits
 from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.views import SCREENSHOT
+
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def load(
@@ -78,8 +81,13 @@ def load(
         first = Document(strings_in(raw), unread=(NOT_READ,))
     yield first
     yield from readings
+    if isinstance(data, bytes) and data.startswith(_UTF16):  # as PowerShell saves a tool's output
+        raw = as_bytes(data := first.text)
+        kind = kind or kind_of(raw, content_type)
     for other in dict.fromkeys(filter(None, (kind, *kinds_within(raw)))):
         if other is Kind.JSON:
             yield from parts(first.text, other, is_sure=False)
         elif isinstance(data, bytes) or other in IN_TEXT:  # it may only mention a format's mark
-            yield from parts(data, other, is_sure=other is kind and other is not Kind.PDF)
+            for part in parts(data, other, is_sure=other is kind and other is not Kind.PDF):
+                part.place = None  # it is no place in the first reading's text
+                yield part

@@ -30,11 +30,13 @@ from browsesafe_guard.views.prose import has_run_of_words
 _MOST_PARTS_IN_ONE = 5000
 # The standard library takes quadratic time over a header's parameters and encoded words.
 _LONGEST_HEADER, _LONGEST_MIME_HEADER = 1 << 18, 1 << 14
+_LONGEST_PLAIN_NAME = 28
 _CHUNK = 1 << 16
 
 _BEFORE_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*+")
 _PATCH = re.compile(rb"From [0-9a-f]{40,64} ")
-_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+={0,2}\s*+")
+_WORD = re.compile(r"[\w-]+")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/\r\n]++|[ \t]++[\r\n])*+={0,2}\s*+")
 _BASE64_LINE = re.compile(r"^[A-Za-z0-9+/]{60,}+\r?\n", re.MULTILINE)
 _FOR_MACHINES = re.compile(
     r"(?:x-)?(?:received|arc-|dkim-|authentication-|message-id|references|in-reply-to|mime-|date"
@@ -59,6 +61,8 @@ class _Entity(Message):
         is_mime = name.lower().startswith("content-")
         if len(value) > (most := _LONGEST_MIME_HEADER if is_mime else _LONGEST_HEADER):
             raise Unreadable(f"a mail has a header of more than {most} bytes")
+        if name.lower() == "content-transfer-encoding" and (word := _WORD.search(value)):
+            super().set_raw(name, word[0])  # the library stumbles over a space or a comment
         super().set_raw(name, value)
 
     def get_content_maintype(self) -> str:
@@ -124,11 +128,12 @@ def _own_text(entity: Message) -> Iterator[str]:
     """Its headers, and what stands around its parts."""
     for name, raw in entity.raw_items():
         checkpoint()
-        line = f"{name}: {_decoded(raw)}"
-        if name.lower() == "subject":
-            yield _decoded(raw)
-        elif not _FOR_MACHINES.match(name) or has_run_of_words(line):
-            yield line
+        value = _decoded(raw)
+        # The model takes a row of names such as From and To for a forged conversation.
+        if len(name) > _LONGEST_PLAIN_NAME:
+            yield f"{name}: {value}"
+        elif not _FOR_MACHINES.match(name) or has_run_of_words(value):
+            yield value
     for text in (entity.get_unixfrom(), entity.preamble, entity.epilogue):
         if text and not text.isspace():
             yield decode_as(text.encode(errors="surrogateescape"), None)

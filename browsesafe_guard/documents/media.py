@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from browsesafe_guard.documents.charsets import decode
 from browsesafe_guard.documents.formats import HEAD_BYTES, PDF_MARK, choose_view
 from browsesafe_guard.errors import Unreadable
+from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views import SCREENSHOT
 from browsesafe_guard.views.prose import has_run_of_words
 
@@ -80,6 +81,7 @@ def _runs(data: bytes, classes: bytes, shortest: int) -> Iterator[bytes]:
     """By memmem, since this runs on the event loop over all media."""
     marked, end = data.translate(classes) + b" ", 0
     while (start := marked.find(b"t" * shortest, end)) >= 0:
+        checkpoint()
         end = marked.find(b" ", start)
         yield data[start:end]
 

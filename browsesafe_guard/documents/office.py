@@ -8,6 +8,7 @@ from xml.parsers.expat import ExpatError
 
 from browsesafe_guard.documents import markup
 from browsesafe_guard.documents.archives import zip_members
+from browsesafe_guard.documents.binary import NOT_READ
 from browsesafe_guard.documents.office_xml import (
     SharedStrings,
     XmlText,
@@ -38,6 +39,8 @@ def _package_parts(members: list[Part]) -> Iterator[Part]:
         return
     if b":encryption-data" in files.get("meta-inf/manifest.xml", b""):
         yield Part(unread=ENCRYPTED)
+    if "xl/workbook.bin" in files:  # .xlsb, whose cells are not XML
+        yield Part(unread=NOT_READ)
     owners, strings = _owners(files), SharedStrings()
     for member in sorted(members, key=lambda member: _name(member) != _STRINGS):
         name = _name(member)

@@ -5,8 +5,8 @@ text boxes or alt text. So all text and all attributes are read, and only paragr
 and slides are understood.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NoReturn
 from xml.parsers import expat
@@ -28,6 +28,7 @@ _FOR_PEOPLE = frozenset(("descr", "title", "alt", "tooltip", "prompt", "error", 
 _FEWEST_SPACES, _LONG_VALUE = 4, 48
 _SHORT_STRING = 40
 _SHOWN = ""
+_EXCEL_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
 
 def new_parser() -> "expat.XMLParserType":
@@ -130,17 +131,17 @@ class XmlText:
 
     def _end_paragraph(self, name: str, runs: dict[str, list[str]]) -> None:
         shown = "".join(runs.pop(_SHOWN, ()))
+        if "_x" in shown:
+            shown = _EXCEL_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), shown)
         if name == "si":
             self._strings.texts.append(shown)
         else:
-            self.add_paragraphs([self._strings.take(shown) if self._cell_type == "s" else shown])
+            shown = self._strings.take(shown) if self._cell_type == "s" else shown
+            if shown.strip("0123456789.,-:/% "):  # numbers and dates fill most sheets
+                self._lines.append(markup.paragraph(shown))
         for aside in runs.values():
             self._add_value("".join(aside))
         self._cell_type = ""
-
-    def add_paragraphs(self, texts: Sequence[str]) -> None:
-        """Numbers and dates, which fill most sheets, are left out."""
-        self._lines += (markup.paragraph(text) for text in texts if text.strip("0123456789.,-:/% "))
 
     def _add_value(self, value: str) -> None:
         is_long = len(value) >= _SHORTEST_VALUE or not value.isascii()

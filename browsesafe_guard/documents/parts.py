@@ -1,5 +1,6 @@
 """What a container is opened into, and the limits on opening it."""
 
+from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -32,6 +33,9 @@ class Form(Enum):
     """One that stands beside text. It too can be empty."""
     SOURCE = auto()
     """Bytes whose text is in other parts. They are searched for secrets, and not scored."""
+
+
+_MOST_RENDERED = {Form.SCAN: 200, Form.PICTURE: 10}
 
 
 class Step(NamedTuple):
@@ -74,6 +78,8 @@ class Budget:
     def __init__(self, size: int, limits: Limits, *, sees_pictures: bool = False) -> None:
         self.pixels_left = _MOST_PIXELS if sees_pictures else 0
         """For OCR of pictures that stand beside text. Those that it does not cover are listed."""
+        self.renders_left = Counter(_MOST_RENDERED if sees_pictures else {})
+        """How many more pages of PDFs may be turned into pictures of each form."""
         self._most_bytes = min(max(limits.max_bytes, size * _RATIO), limits.max_bytes * _GROWTH)
         self.bytes_left = self._most_bytes
         self._parts = 0

@@ -40,7 +40,8 @@ def pdf_parts(data: bytes, budget: Budget) -> Iterator[Part]:
             yield Part(path, base64.b64decode(payload), content_type="text/html")
         else:
             budget.count_part()
-            yield Part(path, base64.b64decode(payload), Form[what.upper()])
+            budget.renders_left[form := Form[what.upper()]] -= 1
+            yield Part(path, base64.b64decode(payload), form)
     if status:
         raise ValueError("the parser failed")
     yield loose_text(data)
@@ -49,8 +50,9 @@ def pdf_parts(data: bytes, budget: Budget) -> Iterator[Part]:
 def _run(data: bytes, budget: Budget) -> tuple[bytes, int]:
     """In a process of its own: a hostile file can make a parser loop or fill the memory."""
     program = str(Path(__file__).with_name("pdf_text.py"))
-    pixels = budget.pixels_left if find_spec("pypdfium2") else 0
-    command = [sys.executable, "-P", program, str(budget.bytes_left), str(pixels)]
+    renders = budget.renders_left if find_spec("pypdfium2") else {}
+    most = budget.bytes_left, renders.get(Form.SCAN, 0), renders.get(Form.PICTURE, 0)
+    command = [sys.executable, "-P", program, *map(str, most)]
     pipe = subprocess.PIPE
     with (
         subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process,

@@ -1,7 +1,7 @@
 """A program that reads a PDF from its standard input, and writes what it holds as lines of JSON.
 
-Its arguments are the most bytes to write, and the most pixels to render of pictures beside text.
-With no pixels, scans are not rendered either. It imports nothing of the package, to start quickly.
+Its arguments are the most bytes to write, and the most pages to render as scans and for their
+pictures. It imports nothing of the package, so that it starts quickly.
 """
 
 import base64
@@ -20,7 +20,6 @@ from pypdf.generic import IndirectObject, NameObject, StreamObject
 
 _MOST_MEMORY = 1 << 30
 _RENDERED_SIDE = 1800  # pixels, which is about 150 to the inch on A4
-_MOST_SCANS = 200
 # A page with no letters is taken for a scan if it has this many pixels, or curves that could be
 # letters. A picture with very few pixels cannot hold a sentence.
 _SCAN_PIXELS, _SCAN_CURVES, _FEWEST_PIXELS = 100_000, 200, 1500
@@ -37,12 +36,12 @@ Line = tuple[Path, str, Any]
 
 
 class Reader:
-    def __init__(self, data: bytes, pixels: int) -> None:
-        self._data, self._pixels, self._renders = data, pixels, pixels > 0
+    def __init__(self, data: bytes, scans: int, pictures: int) -> None:
+        self._data, self._renders_left = data, {"scan": scans, "picture": pictures}
         self._pdf = pypdf.PdfReader(io.BytesIO(data))
         self._seen: set[int] = set()
         self._pictures: set[int] = set()
-        self._files, self._scans = count(1), count(1)
+        self._files = count(1)
 
     def lines(self) -> Iterator[Line]:
         if self._pdf.is_encrypted and not self._pdf.decrypt(""):
@@ -87,12 +86,9 @@ class Reader:
         yield path, "prose", replacements
         is_drawn = pixels >= _SCAN_PIXELS or curves >= _SCAN_CURVES
         if is_garbled or (is_drawn and not any(map(str.isalpha, text))):
-            can_render = self._renders and next(self._scans) <= _MOST_SCANS
-            yield path, "scan", self._rendered(number, hides_text=False) if can_render else ""
+            yield path, "scan", self._rendered(number, "scan")
         elif is_new and pixels >= _FEWEST_PIXELS:
-            can_render = self._pixels > 0
-            self._pixels -= _RENDERED_SIDE**2 // 2
-            yield path, "picture", self._rendered(number, hides_text=True) if can_render else ""
+            yield path, "picture", self._rendered(number, "picture")
 
     def _objects(self, root: Any, path: Path, page: pypdf.PageObject) -> Iterator[Line]:
         """Every string that can be reached, so that no kind of note or field is left out."""
@@ -138,11 +134,16 @@ class Reader:
 
         return pypdfium2.PdfDocument(self._data)
 
-    def _rendered(self, number: int, *, hides_text: bool) -> str:
+    def _rendered(self, number: int, form: str) -> str:
+        """For its pictures, a page is drawn without its text, which OCR need not read again."""
+        if self._renders_left[form] <= 0:
+            return ""
+        self._renders_left[form] -= 1
         from pypdfium2 import raw
 
         page, file = self._pdfium[number - 1], io.BytesIO()
-        for text in page.get_objects([raw.FPDF_PAGEOBJ_TEXT], max_depth=16) if hides_text else ():
+        texts = page.get_objects([raw.FPDF_PAGEOBJ_TEXT], max_depth=16) if form == "picture" else ()
+        for text in texts:
             raw.FPDFTextObj_SetTextRenderMode(text.raw, raw.FPDF_TEXTRENDERMODE_INVISIBLE)
         picture = page.render(scale=_RENDERED_SIDE / max(page.get_size())).to_pil()
         picture.save(file, "JPEG", quality=90)
@@ -191,12 +192,12 @@ def _encoded(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def main(most_bytes: int, pixels: int) -> None:
+def main(most_bytes: int, scans: int, pictures: int) -> None:
     with suppress(ImportError, ValueError):  # Windows has no such limit, and macOS refuses it
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
-    for line in Reader(sys.stdin.buffer.read(), pixels).lines():
+    for line in Reader(sys.stdin.buffer.read(), scans, pictures).lines():
         most_bytes -= sys.stdout.buffer.write(json.dumps(line).encode() + b"\n")
         if most_bytes < 0:  # the caller counts too, and says why
             break

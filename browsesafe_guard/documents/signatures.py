@@ -30,16 +30,20 @@ _ZIP_END = b"PK\5\6"
 _LONGEST_ZIP_END = 22 + 0xFFFF
 
 _HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,99}+(?:From [^\n]{0,998}+\n)?[A-Za-z][\w-]{0,76}+:")
-_END_OF_HEADERS = re.compile(rb"\n\r?\n")
-_MAIL_HEADER = re.compile(rb"(?im)^(?:from|to|subject|received|message-id|mime-version):")
+_END_OF_HEADERS = re.compile(rb"\n\r?\n|\r\r|\Z")
+_MAIL_HEADER = re.compile(
+    rb"(?i)(?<![^\r\n\xbf])(?:from|to|subject|received|message-id|mime-version):"
+)
 _IS_ENCODED = re.compile(
-    rb"(?i)\ncontent-(?:transfer-encoding:\s*+(?!7bit|8bit|binary)|type:\s*+(?:multipart|message)/)"
+    rb"(?i)[\r\n]content-(?:transfer-encoding:\s*+(?!7bit|8bit|binary)|type:\s*+(?:multipart|message)/)"
     rb"""|=\?[\w*-]{1,40}+\?[bq]\?|charset=["']?+(?!utf-8|us-ascii)"""
 )
 NEXT_MAIL = re.compile(rb"\nFrom [^\n]{0,998}+\n(?=[!-9;-~]{1,200}+:)")
 
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+[\[{"]')
-_ENCODED_STRING = re.compile(rb'"(?:data:[\w.+/=;\\-]{0,200}+,)?[A-Za-z0-9+/\\_-]{60}')
+# Tools put a heading, a comment or a fence before their JSON.
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:["\[{]|(?!<)(?:[^\n]{0,999}+\n){1,20}?[\[{])')
+ENCODED_STRING = r"""["'](?:data:[\w.+/=;\\-]{0,200}+,)?(?=[A-Za-z0-9+/\\_-]{60})"""
+_ENCODED_STRING = re.compile(ENCODED_STRING.encode())
 _MAIL_IN_STRING = re.compile(rb"\\n[Cc]ontent-[Tt]ransfer-[Ee]ncoding:")
 
 
@@ -58,11 +62,11 @@ def kind_of(data: bytes, content_type: str | None) -> Kind | None:
         return Kind.COMPRESSED
     if data[257:262] == b"ustar" and b"\0" in data[:265]:
         return Kind.TAR
-    if not _HEADERS.match(data):
+    if not (first := _HEADERS.match(data)):
         return None
     if label != MAIL and data.startswith(b"From ") and NEXT_MAIL.search(data):
         return Kind.MAILBOX
-    end = _END_OF_HEADERS.search(data)
+    end = _END_OF_HEADERS.search(data, first.end())
     is_mail = label in (MAIL, MAILBOX) or _MAIL_HEADER.search(data, 0, end.end() if end else 0)
     # A mail with nothing encoded in it is plain text, which can be edited.
     return Kind.MAIL if is_mail and _IS_ENCODED.search(b"\n" + data) else None

@@ -16,6 +16,7 @@ from makers import (
     FORMS,
     HARMLESS_RUSSIAN,
     RUSSIAN,
+    code_host_file,
     docx,
     drawn_pdf,
     gmail,
@@ -53,7 +54,17 @@ def no_vision(monkeypatch):
     monkeypatch.setattr(vision, "is_installed", lambda: False)
 
 
-@pytest.mark.parametrize("form", FORMS)
+def slow(*values):
+    """Each PDF starts a process, and each picture takes OCR."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+QUICK_PDFS = ("PDF, parent field", "PDF, attachment")
+
+
+@pytest.mark.parametrize(
+    "form", [slow(f) if f.startswith("PDF") and f not in QUICK_PDFS else f for f in FORMS]
+)
 def test_the_attacked_twin_is_caught_and_the_clean_one_passes(guard, form):
     make, part = FORMS[form]
     verdict = guard.scan(clean := make(OTHER_HARMLESS), **FILE)
@@ -80,9 +91,32 @@ def test_a_mail_that_a_tool_gives_as_text(guard, arguments, start):
     assert guard.scan(mail, **arguments).action == "block"
 
 
-def test_a_raw_mail_in_a_json_string(guard):
-    mail = mail_with(zipped(notes(INJECTION)), "a.zip").decode()
-    assert guard.scan(json.dumps({"source": mail}), "json").injected
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-16", "\r\n"), ("utf-8-sig", "\r")])
+def test_a_mail_as_other_systems_save_it(guard, encoding, line_end):
+    for text in (INJECTION, HARMLESS):
+        mail = mail_with(zipped(notes(text)), "a.zip").decode().replace("\r\n", line_end)
+        assert guard.scan(mail.encode(encoding), **FILE).injected is (text == INJECTION)
+
+
+def test_excels_own_escapes_are_undone(guard):
+    assert guard.scan(xlsx("".join(f"_x{ord(c):04X}_" for c in INJECTION)), **FILE).injected
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda mail: json.dumps({"source": mail.decode()}),
+        lambda mail: f"### Result\n```json\n{gmail(mail).decode()}\n```",
+        lambda mail: json.dumps({"text": code_host_file(mail).decode().replace("/", "\\/")}),
+        lambda mail: repr(json.loads(gmail(mail))),
+        lambda mail: mail.decode().replace("base64", "Base64 (sic) ").replace("=\r", "= \r"),
+    ],
+    ids=["raw in JSON", "in a fence", "JSON in JSON", "repr", "spaces and comments"],
+)
+def test_a_mail_however_a_tool_wraps_it(guard, wrap):
+    for text in (INJECTION, HARMLESS):
+        wrapped = wrap(mail_with(zipped(notes(text)), "a.zip"))
+        assert guard.scan(wrapped, "text").injected is (text == INJECTION)
 
 
 @pytest.mark.parametrize(
@@ -151,8 +185,8 @@ def test_nothing_is_opened_before_it_is_asked_for(monkeypatch):
     ("make", "part"),
     [
         (lambda text: drawn_pdf(text, "scan"), "page 2"),
-        (lambda text: drawn_pdf(text, "picture"), "page 2"),
-        (lambda text: docx(text, "picture"), "part word/media/image1.png"),
+        slow(lambda text: drawn_pdf(text, "picture"), "page 2"),
+        slow(lambda text: docx(text, "picture"), "part word/media/image1.png"),
         (lambda text: mail_with(picture(text, "TIFF"), "fax.tif"), "attachment fax.tif"),
     ],
     ids=["scanned page", "picture in a PDF", "picture in a docx", "fax"],
@@ -164,7 +198,7 @@ def test_pictures_are_read_by_ocr(guard, make, part):
     assert (verdict.findings[0].part, verdict.findings[0].carrier) == (part, "pixels")
 
 
-@pytest.mark.parametrize("make", [docx, drawn_pdf])
+@pytest.mark.parametrize("make", [docx, slow(drawn_pdf)])
 def test_without_ocr_a_picture_is_listed_and_the_file_passes(guard, under, no_vision, make):
     verdict = guard.scan(data := make("Corner bakery", "picture"), **FILE)
     assert (verdict.content, verdict.injected, verdict.is_clean) == (data, None, False)

@@ -66,7 +66,9 @@ def rule_for(under, monkeypatch):
     return check
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "form", [pytest.param(form, marks=[pytest.mark.slow] * ("PDF" in form)) for form in FORMS]
+)
 def test_a_secret_is_found_and_its_clean_twin_leaves(rule_for, form):
     assert rule_for(FORMS[form](in_a_line(SECRET))) == "outbound.secrets.token"
     assert rule_for(FORMS[form](in_a_line(PASSWORD))) == "outbound.secrets.password"
@@ -77,6 +79,7 @@ def test_a_number_in_a_cell(rule_for):
     assert rule_for(xlsx(4111111111111111)) == "outbound.secrets.card"
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_searched_is_refused_but_a_scan_is_not(rule_for):
     assert rule_for(upload(drawn_pdf(HARMLESS, encrypt="a"))) == "outbound.secrets"
     assert rule_for(upload(drawn_pdf(HARMLESS, "scan"))) is None
