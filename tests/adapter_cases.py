@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from makers import RUSSIAN, drawn_pdf, mail_with, zipped
+from makers import RUSSIAN, mail_with, notes, zipped
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, page, pdf
 
 from browsesafe_guard.toolcalls import REMOVED
@@ -58,7 +58,9 @@ CASES = {
     ),
     "binary data": Case(b"\xff\0\0\0" * 99, "application/octet-stream", "allow_binary"),
     "encrypted attachment": Case(
-        mail_with(drawn_pdf(HARMLESS, encrypt="a"), "a.pdf"), "message/rfc822", "attachment 1: it"
+        mail_with(bytes(99), "smime.p7m", "application/pkcs7-mime"), "message/rfc822", "encrypted"
     ),
+    "clean mail": Case(mail_with(zipped(notes(HARMLESS)), "a.zip"), "message/rfc822"),
+    "attacked mail": Case(mail_with(zipped(notes(INJECTION)), "a.zip"), "message/rfc822", FLAGGED),
     "zip with a sound": Case(zipped({"a.wav": b"RIFF\0\0\0\0WAVE" * 9}), "application/zip"),
 }
