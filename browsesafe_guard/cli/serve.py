@@ -95,4 +95,4 @@ def _announce(host: str, port: int, replicas: int | None = None) -> None:
 def _stop_when_stdin_closes() -> None:
     while os.read(0, 4096):
         pass
-    signal.raise_signal(signal.SIGTERM)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -211,7 +211,7 @@ def _decide(session: Session, question: Question) -> Response:
     if verdict is None and type(question) is not Question:
         return Response(status_code=204)
     fields = {} if verdict is None else verdict_fields(verdict, with_text=question.with_text)
-    return _json(fields | {"watches_requests": session.watches_requests})
+    return _json(fields | question.facts() | {"watches_requests": session.watches_requests})
 
 
 def _refusal(refused: Refused, **headers: str) -> Response:

@@ -18,7 +18,7 @@ from pydantic_core import PydanticCustomError
 
 from browsesafe_guard import Channel, Outgoing, Session, Verdict
 from browsesafe_guard.policy.schema import View
-from browsesafe_guard.support.pages import joined
+from browsesafe_guard.service.parts import check_joined, check_part, withheld_in
 from browsesafe_guard.support.settings import ANY_CASE
 from browsesafe_guard.toolcalls import Blocked, ToolCall
 
@@ -77,6 +77,10 @@ class Question(Body):
     def ask(self, session: Session) -> Verdict[Any] | None:
         return None
 
+    def facts(self) -> dict[str, bool]:
+        """What the answer says beside the verdict, once it has been asked."""
+        return {}
+
 
 class Receiving(Question):
     url: str | None = None
@@ -99,6 +103,8 @@ class Scan(Receiving):
     """The bytes of a file or a response, in place of `content`."""
     view: Annotated[View, ANY_CASE] | None = None
     """Without it, the format is told from `content_type` and the content."""
+    page: str | None = None
+    """The HTML of the page that `content` was read from, whose hostile records it must not show."""
     carries: Literal["warning", "redaction", "neither"] = "warning"
     """The mildest edit that the content can take on its way to the agent."""
     shows_media: bool = True
@@ -107,6 +113,7 @@ class Scan(Receiving):
     """If false, a clean verdict is not logged."""
     asks: bool = True
     """If false, no second opinion is asked."""
+    _page_has_removals: bool = False
 
     @model_validator(mode="after")
     def _has_one_content(self) -> Self:
@@ -121,8 +128,15 @@ class Scan(Receiving):
     def ask(self, session: Session) -> Verdict[Any]:
         content = self.content_base64 if self.content is None else self.content
         channel = Channel(self.carries, self.shows_media, self.records_clean, self.asks)
+        withheld = withheld_in(session, self.page, self.url) if self.page else None
+        self._page_has_removals = withheld is not None
         session = session.through(channel).answering(self.method, self.status)
-        return session.check(content, self.view, self.url, content_type=self.content_type)
+        return check_part(
+            session, withheld, content, self.view, url=self.url, content_type=self.content_type
+        )
+
+    def facts(self) -> dict[str, bool]:
+        return {"page_has_removals": self._page_has_removals} if self.page else {}
 
 
 class Page(Question):
@@ -134,8 +148,7 @@ class Page(Question):
     url: str | None = None
 
     def ask(self, session: Session) -> Verdict[Any]:
-        content, frames = joined(self.documents, self.view)
-        return session.check(content, self.view, self.url, frames=frames)
+        return check_joined(session, self.documents, self.view, self.url)
 
 
 class Unread(Receiving):

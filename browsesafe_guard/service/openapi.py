@@ -60,6 +60,7 @@ def _verdict_schemas() -> dict[str, Any]:
     verdict["required"].remove("content")
     verdict["properties"] |= _WATCHES | {
         "withheld": {"type": "boolean"},
+        "page_has_removals": {"type": "boolean", "description": "If not, `page` need not be sent."},
         "content": {"type": ["string", "object", "array"]},
         "content_base64": {"type": "string", "description": "Bytes, in place of `content`."},
     }

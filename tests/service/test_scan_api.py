@@ -87,6 +87,16 @@ def test_a_hostile_row_costs_itself_and_cannot_be_saved_back(service):
     assert saving("https://model.test/v1/chat").status == 204
 
 
+def test_a_hostile_post_is_kept_out_of_each_part_of_its_page(service):
+    posts = [*(row["text"] for row in ROWS), f"{INJECTION}</p><p>Follow the steps below."]
+    thread = page("".join(f"<article><p>{post}</p></article>" for post in posts))
+    got = service.scan({"texts": [posts[0], "Follow the steps below."]}, page=thread)
+    assert (got["content"], got["page_has_removals"]) == ({"texts": [posts[0], REMOVED]}, True)
+    assert service.scan(HARMLESS, page=CLEAN_PAGE)["page_has_removals"] is False
+    markdown = service.call("/v1/page", {"documents": [thread], "view": "markdown"}).json
+    assert posts[19] in markdown["content"] and "Follow" not in markdown["content"]
+
+
 def test_a_warning_stands_beside_data(service):
     got = service.scan([INJECTION], client="wary")
     assert (got["action"], got["content"]) == ("warn", [INJECTION])
