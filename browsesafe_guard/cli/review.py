@@ -1,6 +1,7 @@
 """browsesafe-guard review"""
 
 import signal
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -25,6 +26,7 @@ def review(
 
     base, marks = PolicyFile(policy), marks_of(logs, labels)
     replayer = Replayer(base.policy, load_manifest(model))
+    print("Reading the log...", file=sys.stderr)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a temporary index must be removed
     with (
         suppress(KeyboardInterrupt),

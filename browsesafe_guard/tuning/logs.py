@@ -4,9 +4,10 @@ import gzip
 import io
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -14,13 +15,15 @@ from browsesafe_guard.audit.records import AuditRecord
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.tuning.records import upgrade
 
-Line = tuple[bytes, AuditRecord]
-
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES = 1 << 17  # what is parsed at once should fit in the processor's cache
 _LONGEST_LINE = 64 << 20
 _SAMPLE_BYTES = 256
 _READ_ERRORS = (OSError, EOFError, zlib.error)
-_decode = msgspec.json.Decoder(AuditRecord).decode
+Row = TypeVar("Row")
+Batch = tuple[list[bytes], list[Row]]
+"""Lines as they were written, and what each decodes to."""
+
+decode_record = msgspec.json.Decoder(AuditRecord).decode
 
 
 class LogFile(msgspec.Struct):
@@ -34,6 +37,8 @@ class LogFile(msgspec.Struct):
     stamp: tuple[int, int] | None = None
     records: int = 0
     damaged: int = 0
+    too_new: int = 0
+    """Lines in a later format."""
     is_torn: bool = False
     """It ends in half a line, which a writer may yet finish."""
     problem: str | None = None
@@ -53,20 +58,21 @@ class LogFile(msgspec.Struct):
         except _READ_ERRORS:
             return False
 
-    def read(self) -> Iterator[list[Line]]:
+    def read(self, decode: Callable[[bytes], Row]) -> Iterator[Batch[Row]]:
         """The new records, in batches. What cannot be read is noted, and costs nothing else."""
         rest = b""
         try:
             stamp = _stamp(path := Path(self.name))
             if stamp == self.stamp:
                 return
+            self.problem = None
             with _opened(path) as file:
                 if self.offset:
                     file.seek(self.offset)
                 while len(rest) < _LONGEST_LINE and (data := file.read1(_BATCH_BYTES)):
-                    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+                    end = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1
                     if end:
-                        yield self._parse(rest + data[:end])
+                        yield self._parse(rest + data[:end], decode)
                     rest = data[end:] if end else rest + data
         except _READ_ERRORS as error:
             cause = getattr(error, "strerror", None) or error
@@ -74,40 +80,42 @@ class LogFile(msgspec.Struct):
             stamp = _stamp(path) if self.records and path.exists() else (-1, -1)
         if len(rest) >= _LONGEST_LINE:
             self.problem = f"a line is longer than {_LONGEST_LINE >> 20} MB"
-        self.is_torn = bool(rest.strip()) and isinstance(_record(rest), str)
+        self.is_torn = bool(rest.strip()) and _fault(rest) is not None
         if rest and not self.is_torn:
-            yield self._parse(rest)
+            yield self._parse(rest, decode)
         self.stamp = stamp
 
-    def _parse(self, data: bytes) -> list[Line]:
+    def _parse(self, data: bytes, decode: Callable[[bytes], Row]) -> Batch[Row]:
         self.offset += len(data)
         self.head = self.head or data[:_SAMPLE_BYTES]
         self.tail = (self.tail + data[-_SAMPLE_BYTES:])[-_SAMPLE_BYTES:]
-        lines = data.splitlines()
+        lines = data.splitlines() if b"\r" in data else data.removesuffix(b"\n").split(b"\n")
         try:
-            parsed = list(zip(lines, map(_decode, lines), strict=True))
+            rows = list(map(decode, lines))
         except (ValueError, RecursionError):
-            parsed = list(self._salvaged(lines))
-        self.records += len(parsed)
-        return parsed
+            lines = list(self._salvaged(lines))
+            rows = list(map(decode, lines))
+        self.records += len(rows)
+        return lines, rows
 
-    def _salvaged(self, lines: list[bytes]) -> Iterator[Line]:
-        for written in filter(bytes.strip, lines):
-            line = written.removeprefix(BOM_UTF8).decode(errors="replace").encode()
-            if isinstance(record := _record(line), AuditRecord):
-                yield line, record
-            elif "`$.version`" in record:
-                self.problem = "it has a format version that this release does not know"
+    def _salvaged(self, lines: list[bytes]) -> Iterator[bytes]:
+        for written in lines:
+            line = written.decode("utf-8-sig", "replace").strip().encode()
+            if (fault := _fault(line)) is None:
+                yield line
+            elif "`$.version`" in fault:
+                self.too_new += 1
             elif line:
                 self.damaged += 1
 
 
-def _record(line: bytes) -> AuditRecord | str:
-    """Or else why it is none."""
+def _fault(line: bytes) -> str | None:
+    """Why it is no record."""
     try:
-        return _decode(line.removeprefix(BOM_UTF8))
+        decode_record(line.removeprefix(BOM_UTF8))
     except (ValueError, RecursionError) as error:
         return str(error)
+    return None
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -138,6 +146,9 @@ def reading_notes(files: list[LogFile]) -> list[str]:
     notes = []
     for file in files:
         name, damaged = Path(file.name).name, file.damaged + file.is_torn
+        if file.too_new:
+            unknown = "records of a format version that this release does not know"
+            notes.append(f"{name}: {unknown}: {file.too_new:,}")
         if file.problem:
             notes.append(f"{name}: {file.problem}; records read from it: {file.records:,}")
         elif damaged and not file.records and not b'{"version"'.startswith(file.head[:10]):
@@ -149,7 +160,8 @@ def reading_notes(files: list[LogFile]) -> list[str]:
 
 def require_records(files: list[LogFile]) -> None:
     """An empty log is one, but a file of something else is a mistake."""
-    if not any(file.records for file in files) and any(f.problem or f.damaged for f in files):
+    has_faults = any(file.problem or file.damaged or file.too_new for file in files)
+    if has_faults and not any(file.records for file in files):
         raise InputError("; ".join(reading_notes(files)))
 
 
@@ -163,10 +175,10 @@ class Log:
         earlier: set[int] = set()
         for file in self.files:
             own: list[int] = []
-            for batch in file.read():
+            for lines, records in file.read(decode_record):
                 if file is not self.files[-1]:
-                    own += (hash(line) for line, _ in batch)
-                for line, record in batch:
+                    own += map(hash, lines)
+                for line, record in zip(lines, records, strict=True):
                     if not (earlier and hash(line) in earlier):
                         yield upgrade(record) if record.findings or record.near_miss else record
             earlier.update(own)

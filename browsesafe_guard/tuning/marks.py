@@ -10,7 +10,7 @@ from browsesafe_guard.audit.fingerprints import fingerprint, loose_fingerprint
 from browsesafe_guard.audit.labels import Label, Mark
 from browsesafe_guard.audit.lines import JsonLines, append, encode_line
 from browsesafe_guard.audit.records import AuditRecord, Excerpt
-from browsesafe_guard.support.places import address_of
+from browsesafe_guard.tuning.records import site_of
 
 NOWHERE = ""
 # As rotators write them: 20261231, 2026-12-31, 2026-12-31T05-00-00, or seconds since 1970.
@@ -28,22 +28,25 @@ class Sighting(NamedTuple):
 
 def place_of(record: AuditRecord) -> str:
     """The narrowest thing that an exception can name, such as `site shop.example`."""
-    named = {"site": address_of(record.url).host, "tool": record.tool, "client": record.client}
-    return next((f"{kind} {name}" for kind, name in named.items() if name), NOWHERE)
+    if site := site_of(record):
+        return f"site {site}"
+    if record.tool:
+        return f"tool {record.tool}"
+    return f"client {record.client}" if record.client else NOWHERE
 
 
 def sighting_of(excerpt: Excerpt, place: str) -> Sighting:
     return Sighting(excerpt.fingerprint, excerpt.loose_fingerprint or excerpt.fingerprint, place)
 
 
-def labels_files(logs: Iterable[Path]) -> list[Path]:
+def labels_files(logs: list[Path]) -> list[Path]:
     """The first is the one to write to. A log keeps its labels when it is rotated to a dated name.
 
     Not LOG.labels, which a rotator's or a shell's LOG* would take for a log.
     """
-    stems = [(log, log.name.partition(".")[0]) for log in logs]
-    undated = [(log, stem_of(log)) for log, _ in stems]
-    return list({log.with_name(f"labels-{stem}.jsonl"): None for log, stem in undated + stems})
+    stems = [(log, stem_of(log)) for log in logs]
+    stems += [(log, log.name.partition(".")[0]) for log in logs]  # where release 0.1.0 put them
+    return list({log.with_name(f"labels-{stem}.jsonl"): None for log, stem in stems})
 
 
 def stem_of(log: Path) -> str:

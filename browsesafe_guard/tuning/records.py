@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from browsesafe_guard.audit.fingerprints import fingerprint, loose_fingerprint
 from browsesafe_guard.audit.records import AuditRecord, Excerpt
 from browsesafe_guard.policy.decide import REFUSALS_WITHOUT_SCAN
+from browsesafe_guard.support.places import address_of
 
 _NAMES = ("clean", "near", "finding", "outbound", "unscanned", "refused", "opinion")
 KINDS = {name: 1 << position for position, name in enumerate(_NAMES)}
@@ -18,6 +19,17 @@ def outcome_of(record: AuditRecord) -> str:
     if record.action == record.would or record.action != "allow":
         return record.action
     return "approved" if record.approved else f"would-{record.would}"
+
+
+def site_of(record: AuditRecord) -> str:
+    """Empty if it has none."""
+    parts = (record.url or "").split("/", 3)
+    return _host(parts[2]) if len(parts) > 2 else ""
+
+
+@functools.lru_cache(100_000)
+def _host(authority: str) -> str:
+    return address_of(f"//{authority}").host
 
 
 def kinds_of(record: AuditRecord) -> int:

@@ -40,7 +40,7 @@ def _shingles(text: str) -> set[int]:
     steady = " ".join(token for token in tokens if token.isalpha() or not _varies(token))
     words = _WORD.findall(steady)[:_MOST_WORDS]
     shingles = set(map(hash, zip(*(words[start:] for start in range(_SHINGLE)), strict=False)))
-    return shingles if len(shingles) >= _FEWEST_SHINGLES else {hash(tuple(words) or text)}
+    return shingles if len(shingles) >= _FEWEST_SHINGLES else {hash(" ".join(words) or text)}
 
 
 def _varies(token: str) -> bool:

@@ -1,10 +1,10 @@
 """The own view of one decision, and of one campaign."""
 
 from browsesafe_guard.audit.records import AuditRecord, Excerpt
-from browsesafe_guard.support.places import address_of
 from browsesafe_guard.support.settings import Settings
 from browsesafe_guard.tuning import explain
 from browsesafe_guard.tuning.marks import place_of
+from browsesafe_guard.tuning.records import site_of
 from browsesafe_guard.tuning.replay import Replayer
 from browsesafe_guard.tuning.review import lists
 from browsesafe_guard.tuning.review.index import Index
@@ -30,7 +30,7 @@ class CampaignRequest(Settings):
 def decision(selector: Selector, replayer: Replayer, asked: Reference) -> Json | None:
     index = selector.index
     condition = "starts_with(words, ? || chr(10))" if asked.key is None else "n = ?"
-    value = asked.reference.casefold() if asked.key is None else asked.key
+    value = asked.reference.lower() if asked.key is None else asked.key
     if not (found := index.query(f"SELECT n FROM decisions WHERE {condition} LIMIT 1", value)):
         return None
     ((number, record),) = index.records(found[0]).items()
@@ -53,7 +53,7 @@ def decision(selector: Selector, replayer: Replayer, asked: Reference) -> Json |
     return lists.decision_rows(selector, [number], Selection())[0] | {
         **{key: getattr(record, key) for key in ("rule", "score", "notice")},
         "unscanned": record.unscanned + [f"Part: {part}" for part in record.unscanned_parts],
-        "site": address_of(record.url).host,
+        "site": site_of(record),
         "threshold": explain.threshold_of(record, replayer),
         "rarity": explain.rarity(record, replayer),
         "got": explain.what_the_agent_got(record),

@@ -17,7 +17,7 @@ from browsesafe_guard.tuning.replay import Replayer, model_notes
 from browsesafe_guard.tuning.review import details, lists
 from browsesafe_guard.tuning.review.drafts import Draft, Drafts
 from browsesafe_guard.tuning.review.exports import CSV_HEADING, as_csv
-from browsesafe_guard.tuning.review.index import Index
+from browsesafe_guard.tuning.review.index import Index, uncollected
 from browsesafe_guard.tuning.review.lists import Json
 from browsesafe_guard.tuning.review.marking import Marking, MarkRequest, UndoRequest
 from browsesafe_guard.tuning.review.selection import Selection, Selector
@@ -53,10 +53,10 @@ class Review:
         if name not in self._calls:
             raise InputError("There is no such call.")
         kind, answer = self._calls[name]
-        with self.lock:
+        with self.lock, uncollected():
             try:
                 return answer(kind.model_validate_json(body))
-            except (OSError, duckdb.OperationalError) as error:
+            except (OSError, duckdb.Error) as error:
                 raise InputError(f"The index of the log failed: {error}") from None
 
     def export_decisions(self, selection: Selection, *, as_table: bool) -> Iterator[bytes]:
@@ -73,7 +73,7 @@ class Review:
                         map(self._index.records(batch).__getitem__, batch), self._selector.marks
                     )
                 else:
-                    lines = dict(self._index.lines(batch))
+                    lines = dict(self._index.lines.get(batch))
                     piece = b"".join(lines[number] + b"\n" for number in batch)
             yield piece
 
@@ -82,7 +82,9 @@ class Review:
         state, path = self._index.state, self._base.path
         notes = [*reading_notes(state.files), *model_notes(state.models, self._replayer)]
         if state.repeats:
-            notes.append(f"Records that are in several files, and count once: {state.repeats:,}")
+            notes.append(
+                f"Records that are there more than once, and count once: {state.repeats:,}"
+            )
         if state.policies and self._replayer.rules.version not in state.policies:
             other = path.name if path else f"the preset {self._base.policy.extends}"
             notes.append(

@@ -75,7 +75,8 @@ class Selector:
         selection = selection.model_copy(update={"upto": _upto(selection, index)})
         if is_stale := self._marked_upto != index.upto:
             index.query("DELETE FROM marks")
-            index.insert("marks", [(*s, m) for s in self.labelled() if (m := self.marks.of(s))])
+            marked = [(*each, mark) for each in self.labelled() if (mark := self.marks.of(each))]
+            index.insert("marks", marked)
             self._marked_upto = index.upto
         if selection == self._selected and not is_stale:
             return

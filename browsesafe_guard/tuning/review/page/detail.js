@@ -1,13 +1,15 @@
 // The own view of a decision or a campaign, beside the list.
 
 import { NO_FILTERS, link, view } from "./address.js";
-import { badge, counted, decimal, html, joined, logged, nameOf, number, utc } from "./dom.js";
+import { badge, counted, decimal, html, joined, logged, nameOf, number, short, utc } from "./dom.js";
 import { markButtons, textOf, whereOf } from "./rows.js";
 
 const section = (title, ...children) => html("section", {}, html("h3", {}, title), children);
 const quiet = (...children) => html("p", { class: "quiet" }, children);
 const only = (kind, name) => html("a", { href: link({ [kind]: name }), title: `Show only this ${kind}` }, nameOf(name, kind));
 const back = () => html("button", { id: "back" }, "← Back to the list");
+
+export const missingView = () => [back(), quiet("It is not in this log, or not in this selection.")];
 
 const facts = (entries) =>
   html("dl", {}, Object.entries(entries).map(([name, value]) => value && [html("dt", {}, name), html("dd", {}, value)]));
@@ -43,7 +45,7 @@ function steps(rows, here) {
   return html("ol", { class: "steps" }, rows.map((row) => {
     const gap = here && Math.round(row.time - here.time);
     const isNear = here && row.key !== here.key && Math.abs(gap) < 100;
-    const time = isNear ? `${row.time < here.time ? "−" : "+"}${Math.abs(gap)} s` : utc(row.time).slice(5);
+    const time = isNear ? `${row.time < here.time ? "−" : "+"}${Math.abs(gap)} s` : short(row.time);
     const href = link(view().tab === "decisions" ? { open: row.id } : { tab: null, open: row.id });
     return html("li", { "aria-current": row.key === here?.key || null },
       html("a", { href, title: row.headline }, html("time", {}, time), badge(row.outcome),
@@ -53,30 +55,27 @@ function steps(rows, here) {
 
 export function decisionView(decision) {
   const { score, threshold, findings, near_miss: near, client } = decision;
-  const scored = score !== null && joined([
-    html("b", {}, decimal(score)),
-    threshold !== null && `threshold ${decimal(threshold)}`,
-    decision.rarity,
-  ]);
+  const scored = score !== null && [html("b", {}, decimal(score)), threshold && ` · threshold ${decimal(threshold)}`, decision.rarity && quiet(decision.rarity)];
   return [
     back(),
     html("h2", {}, badge(decision.outcome), html("span", {}, logged(decision.headline))),
     findings.map(finding),
     near && section("Near miss", finding(near)),
     facts({
-      "The agent got": [logged(decision.got), decision.notice && html("samp", {}, logged(decision.notice))],
       Rule: only("rule", decision.rule),
       Score: scored,
+      "The agent got": decision.notice
+        ? html("details", {}, html("summary", {}, decision.got), html("samp", {}, logged(decision.notice)))
+        : decision.got,
       "Not scanned": decision.unscanned.length && decision.unscanned.map((why) => html("p", {}, logged(why))),
       Site: decision.site && only("site", decision.site),
       URL: decision.url && logged(decision.url),
       Client: client && only("client", client),
       Tool: decision.tool && only("tool", decision.tool),
-      Time: `${utc(decision.time)} UTC`,
-      Reference: html("code", {}, logged(decision.id)),
+      Reference: [html("code", {}, logged(decision.id)), ` · ${utc(decision.time)} UTC`],
     }),
     decision.opinion && opinion(decision.opinion),
-    section(client ? ["What ", logged(client), " did before and after"] : "Before and after, among decisions that name no client",
+    section(client ? ["Before and after, for the client ", logged(client)] : "Before and after, among decisions that name no client",
       steps(decision.around, decision)),
     quiet(logged(decision.versions)),
   ];

@@ -31,8 +31,13 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const decimal = (score) => score.toFixed(score > 0.9995 && score < 1 ? 5 : 3);
 export const iso = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19);
 export const utc = (seconds) => iso(seconds).replace("T", " ");
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+export const short = (seconds) => `${+iso(seconds).slice(8, 10)} ${MONTHS[iso(seconds).slice(5, 7) - 1]} ${iso(seconds).slice(11)}`;
 export const joined = (parts, by = " · ") => present(parts).flatMap((part, index) => (index ? [by, part] : [part]));
 export const nameOf = (name, kind) => (name ? logged(name) : `(no ${kind})`);
+
+/** Where an exception holds. A site needs no word to say that it is one. */
+export const placeNames = (places) => joined(places.map((place) => logged(place.replace(/^site /, ""))), ", ");
 
 /** What happened, with its name. They are in the order in which they are shown. */
 export const OUTCOMES = {

@@ -1,8 +1,8 @@
 // The list, its current row and the marks.
 
 import { link, remember, selection, view } from "./address.js";
-import { campaignView, decisionView } from "./detail.js";
-import { byId, counted, fill, html, joined, logged, number } from "./dom.js";
+import { campaignView, decisionView, missingView } from "./detail.js";
+import { byId, counted, fill, html, number, placeNames } from "./dom.js";
 import { CELLS } from "./rows.js";
 import { busy, call, inTurn } from "./server.js";
 
@@ -57,6 +57,13 @@ function setCurrent(row) {
   current?.node.setAttribute("aria-current", true);
 }
 
+/** After a click among the wordings, they stay in the order in which the pointer found them. */
+function inOrderOnShow(wordings) {
+  const order = [...byId("detail").querySelectorAll("[data-fingerprint]")].map((button) => button.dataset.fingerprint);
+  const position = ({ fingerprint }) => order.indexOf(fingerprint) + 1 || order.length + 1;
+  return wordings.sort((a, b) => position(a) - position(b));
+}
+
 async function showDetail(name) {
   const isNew = name !== opened?.name, asked = ++openings, pane = byId("detail");
   opened = name && ["decisions", "campaigns"].includes(tab) ? { name } : null;
@@ -66,9 +73,10 @@ async function showDetail(name) {
     : await call("campaign", { selection: selection(), key: name });
   if (asked !== openings) return;
   opened.passage = found?.passage;
+  if (found?.wordings && !isNew && pane.matches(":hover")) inOrderOnShow(found.wordings);
   const scrolled = isNew ? 0 : pane.scrollTop;
   fill(pane, found ? (tab === "decisions" ? decisionView : campaignView)(found)
-    : [html("button", { id: "back" }, "← Back to the list"), html("p", { class: "quiet" }, "It is not in this log, or not in this selection.")]);
+    : missingView());
   pane.scrollTop = scrolled;
 }
 
@@ -125,7 +133,7 @@ function consequence({ places, nowhere, is_scoped: isScoped }) {
   const others = places.length - 5;
   return [
     places.length && [` The policy will except it ${isScoped ? "only " : ""}for `,
-      joined(places.slice(0, 5).map(logged), ", "), others > 0 ? ` and ${number(others)} more, which the Policy view lists.` : "."],
+      placeNames(places.slice(0, 5)), others > 0 ? ` and ${number(others)} more, which the Policy view lists.` : "."],
     nowhere && ` ${counted(nowhere, "sighting")} named no site, tool or client, so no exception can cover that.`,
     !places.length && !nowhere && " It was not flagged, so it needs no exception.",
   ];
@@ -145,7 +153,7 @@ async function redraw() {
 async function mark(target, label) {
   const saved = await call("mark", { selection: selection(), ...target, label });
   done.push({ undo: saved.undo, row: current });
-  const what = saved.wordings > 1 ? `${number(saved.wordings)} wordings` : "it";
+  const what = saved.wordings > 1 ? `${number(saved.wordings)} wordings` : "the passage";
   toast(html("span", {}, label ? `Marked ${what} as ${label}.` : "Cleared the mark.", label === "harmless" && consequence(saved)),
     html("button", { onclick: () => inTurn(undo) }, "Undo"));
   await redraw();

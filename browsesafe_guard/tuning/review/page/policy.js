@@ -1,7 +1,7 @@
 // The new policy: its sliders, what it would change, and its export.
 
 import { selection } from "./address.js";
-import { badge, byId, counted, decimal, fill, html, joined, logged, number } from "./dom.js";
+import { badge, byId, counted, decimal, fill, html, logged, number, placeNames } from "./dom.js";
 import { busy, call, inTurn } from "./server.js";
 
 const ACTIONS = ["block", "redact", "warn"];
@@ -64,7 +64,7 @@ function exceptions(title, passages) {
   return count && [
     html("h3", {}, `${counted(count, "exception")} ${title}`),
     passages.map(({ text, places }) => html("div", { class: "passage" },
-      html("blockquote", { dir: "auto" }, logged(text)), html("p", { class: "quiet" }, joined(places.map(logged), ", ")))),
+      html("blockquote", { dir: "auto" }, logged(text)), html("p", { class: "quiet" }, "For ", placeNames(places)))),
   ];
 }
 
