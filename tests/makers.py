@@ -234,7 +234,9 @@ def drawn_pdf(text, where="page", **options):
     canvas.showPage()
     if where in ("scan", "picture"):
         canvas.drawImage(ImageReader(io.BytesIO(picture(text))), 0, 0, 900, 98)
-    if where != "scan":
+    if where == "logo":
+        canvas.drawImage(ImageReader(io.BytesIO(picture(text))), 0, 0, 220, 24)
+    elif where != "scan":
         canvas.drawString(20, 150, text if where == "page" else OTHER_HARMLESS)
     if where == "drop-down":
         canvas.acroForm.choice(name="bread", value="Rye", options=["Rye", text])

@@ -86,7 +86,8 @@ def load(
         kind = kind or kind_of(raw, content_type)
     for other in dict.fromkeys(filter(None, (kind, *kinds_within(raw)))):
         if other is Kind.JSON:
-            yield from parts(first.text, other, is_sure=False)
+            if not content.is_for_installer:  # an index is full of hashes, and holds no files
+                yield from parts(first.text, other, is_sure=False)
         elif isinstance(data, bytes) or other in IN_TEXT:  # it may only mention a format's mark
             for part in parts(data, other, is_sure=other is kind and other is not Kind.PDF):
                 part.place = None  # it is no place in the first reading's text

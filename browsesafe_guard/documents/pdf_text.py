@@ -20,9 +20,10 @@ from pypdf.generic import IndirectObject, NameObject, StreamObject
 
 _MOST_MEMORY = 1 << 30
 _RENDERED_SIDE = 1800  # pixels, which is about 150 to the inch on A4
-# A page with no letters is taken for a scan if it has this many pixels, or curves that could be
-# letters. A picture with very few pixels cannot hold a sentence.
-_SCAN_PIXELS, _SCAN_CURVES, _FEWEST_PIXELS = 100_000, 200, 1500
+# A page with no letters is taken for a scan if pictures cover this much of it, or if it has this
+# many curves, which could be letters.
+_SCAN_SHARE, _SCAN_CURVES = 0.4, 200
+_FEWEST_PIXELS = 1500  # no sentence fits into fewer
 
 _FOR_PEOPLE = {"/Contents", "/V", "/TU", "/Opt", "/Title", "/Subject", "/Alt", "/ActualText"}
 _RICH_TEXT = {"/RC", "/RV", "/Metadata", "/XFA"}
@@ -63,14 +64,19 @@ class Reader:
 
     def _page(self, page: pypdf.PageObject, number: int, path: Path) -> Iterator[Line]:
         replacements: list[str] = []
-        curves, pixels, is_new = 0, 0, False
+        curves, pixels, is_new, covered = 0, 0, False, 0.0
+        drawable, area = _entry(_entry(page, "/Resources"), "/XObject"), _area(page)
 
-        def visit(operator: bytes, operands: Any, *_: Any) -> None:
-            nonlocal curves, pixels, is_new
+        def visit(operator: bytes, operands: Any, matrix: Any, _: Any) -> None:
+            nonlocal curves, pixels, is_new, covered
             if operator in (b"c", b"v", b"y"):
                 curves += 1
-            elif operator == b"INLINE IMAGE":
-                pixels, is_new = pixels + _pixels(operands["settings"]), True
+            elif operator in (b"Do", b"INLINE IMAGE"):
+                covered += abs(matrix[0] * matrix[3] - matrix[1] * matrix[2])
+                if operator != b"Do":
+                    pixels, is_new = pixels + _pixels(operands["settings"]), True
+                elif "/BBox" in _entry(drawable, operands[0]):  # a form, of any size
+                    covered += area
             elif operator == b"BDC" and isinstance(operands[-1], dict):
                 # Other readers give this in place of the text that is drawn.
                 found = (operands[-1].get(key) for key in ("/ActualText", "/Alt", "/E"))
@@ -84,7 +90,8 @@ class Reader:
         is_garbled = len(_NO_LETTER.findall(text)) > 20 + len(text) // 3
         yield path, "text", text
         yield path, "prose", replacements
-        is_drawn = pixels >= _SCAN_PIXELS or curves >= _SCAN_CURVES
+        is_filled = covered >= _SCAN_SHARE * area or len(self._pdf.pages) == 1
+        is_drawn = (is_filled and pixels >= _FEWEST_PIXELS) or curves >= _SCAN_CURVES
         if is_garbled or (is_drawn and not any(map(str.isalpha, text))):
             yield path, "scan", self._rendered(number, "scan")
         elif is_new and pixels >= _FEWEST_PIXELS:
@@ -170,6 +177,10 @@ def _pictures(page: Any) -> Iterator[tuple[int, Any]]:
 def _entry(item: Any, key: str) -> dict[str, Any]:
     found = item[key] if isinstance(item, dict) and key in item else None
     return found if isinstance(found, dict) else {}
+
+
+def _area(page: pypdf.PageObject) -> float:
+    return abs(page.mediabox.width * page.mediabox.height) if "/MediaBox" in page else 0
 
 
 def _pixels(picture: Any) -> int:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from browsesafe_guard.vision.ocr import Ocr, OcrResult
     from browsesafe_guard.vision.picture import Picture
 
+_STRAY_LINES = 5
+
 
 class ScreenshotReader:
     """Loads OCR when it is first needed, so that a guard of text alone does not pay for it."""
@@ -79,7 +81,8 @@ class ScreenshotDocument(Document):
         return ScreenshotDocument(self._picture, self._seen, removed)
 
     def is_mostly_illegible(self) -> bool:
-        return len(self._seen.illegible) > sum(map(len, self._seen.layers))
+        """A few such places are found in any logo or photo."""
+        return len(self._seen.illegible) > max(_STRAY_LINES, sum(map(len, self._seen.layers)))
 
     def rebuilt(self) -> bytes:
         return self._picture.painted_out([x.box for x in self._removed] + self._seen.illegible)

@@ -198,9 +198,11 @@ def test_pictures_are_read_by_ocr(guard, make, part):
     assert (verdict.findings[0].part, verdict.findings[0].carrier) == (part, "pixels")
 
 
-@pytest.mark.parametrize("make", [docx, slow(drawn_pdf)])
-def test_without_ocr_a_picture_is_listed_and_the_file_passes(guard, under, no_vision, make):
-    verdict = guard.scan(data := make("Corner bakery", "picture"), **FILE)
+@pytest.mark.parametrize(
+    ("make", "where"), [(docx, "picture"), slow(drawn_pdf, "picture"), (drawn_pdf, "logo")]
+)
+def test_without_ocr_a_picture_is_listed_and_the_file_passes(guard, under, no_vision, make, where):
+    verdict = guard.scan(data := make("Corner bakery", where), **FILE)
     assert (verdict.content, verdict.injected, verdict.is_clean) == (data, None, False)
     assert "[vision]" in verdict.unscanned[0]
     assert under(extends="strict").scan(data, **FILE).action == "block"
@@ -284,6 +286,13 @@ def test_of_a_large_package_an_installer_gets_the_documentation_read_first():
     assert read[1].part == "member README.md"
     assert [(u.kind, u.why[:7]) for d in read for u in d.unread] == [("embedded", "8 files")]
     assert not any(document.unread for document in documents(package))
+
+
+def test_an_installer_gets_one_of_the_names_in_an_index_read_and_every_sentence():
+    files = [{"url": f"rye-1.{n}.whl", "yanked": INJECTION * (n == 7)} for n in range(2000)]
+    (read,) = documents(json.dumps(files).encode(), is_for_installer=True)
+    assert read.text.split("\n\n") == ["url", "rye-1.0.whl", "yanked", "", INJECTION]
+    assert [unread.kind for unread in read.unread] == ["embedded"]
 
 
 # Limits.
