@@ -100,6 +100,12 @@ class Graph:
         factors = (self.op("Cast", factor, to=TensorProto.FLOAT) for factor in (stored, scale))
         return self.op("MatMul", value, self.cast(self.op("Mul", *factors)))
 
+    def static_linear(self, quantized: str, step: str, zero: str, layer: nn.Linear) -> Any:
+        """For an input that is in uint8 already."""
+        matrix, scales = _quantize(layer.weight.T, 0)
+        factors = quantized, self.constant(matrix), step, self.floats(scales[0]), zero, ""
+        return self.op("MatMulIntegerToFloat", *factors, self.floats(layer.bias), domain=FUSED)
+
     def int8_linear_by_row(self, value: str, layer: nn.Linear) -> Any:
         """For inputs in which a few tokens are huge: on one scale, the rest would round to zero."""
         if self.half:

@@ -4,6 +4,7 @@ The graphs are written node by node, not traced: that gives ONNX Runtime's fused
 lets the fp16 graph expand the very int8 tensors that the CPU graph multiplies with.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from browsesafe_guard.training.vocabulary import END, START
 
 WEIGHTS = "weights.bin"
 _POSITIONS = 512
+_HEADROOM = 1.2
 _ACTIVATIONS: dict[str, Any] = {"silu": ("QuickGelu", {"alpha": 1.0}), "gelu": ("Gelu", {})}
 
 
@@ -35,13 +37,13 @@ def write_checked_graphs(
     dither: bool = False,
 ) -> tuple[Graphs, Graphs, dict[str, float]]:
     """The graphs of both stages, and how far each is from PyTorch on these windows."""
-    screens, judges = write_graphs(screen, judge, folder, dither=dither)
+    screens, judges = write_graphs(screen, judge, folder, windows, dither=dither)
     gaps = check_stage(screen, screens, folder, windows, report)
     return screens, judges, gaps | check_stage(judge, judges, folder, windows, report)
 
 
 def write_graphs(
-    screen: Screen, judge: Judge, folder: Path, *, dither: bool = False
+    screen: Screen, judge: Judge, folder: Path, windows: list[Window], *, dither: bool = False
 ) -> tuple[Graphs, Graphs]:
     """`dither` rounds at random, for weights that were int8 before they were trained further.
 
@@ -49,8 +51,12 @@ def write_graphs(
     """
     weights = Weights(WEIGHTS)
     with torch.no_grad():
+        screen_graph = partial(_screen, ranges=_input_ranges(screen.eval(), windows))
         for precision in ("int8", "fp16"):
-            for name, build, network in (("screen", _screen, screen), ("judge", _judge, judge)):
+            for name, build, network in (
+                ("screen", screen_graph, screen),
+                ("judge", _judge, judge),
+            ):
                 graph = Graph(weights, name, half=precision == "fp16", dither=dither)
                 logits = build(graph, network.eval())
                 graph.save(logits, folder / f"{name}.{precision}.onnx")
@@ -61,8 +67,22 @@ def write_graphs(
     )
 
 
-def _screen(graph: Graph, screen: Any) -> Any:
-    """Tokens are the rows of one matrix, so a convolution is a Gather and a fused Gemm."""
+def _input_ranges(screen: Screen, windows: list[Window]) -> list[tuple[float, float]]:
+    """The least and the greatest value that each convolution meets in these windows."""
+    ranges = []
+
+    def note(_: nn.Module, inputs: Any) -> None:
+        ranges.append((_HEADROOM * inputs[0].min().item(), _HEADROOM * inputs[0].max().item()))
+
+    hooks = [convolution.register_forward_pre_hook(note) for convolution in screen.convolutions]
+    screen(windows)
+    for hook in hooks:
+        hook.remove()
+    return ranges
+
+
+def _screen(graph: Graph, screen: Any, ranges: list[tuple[float, float]]) -> Any:
+    """Tokens are the rows of one matrix, so a convolution is a Gather and a product."""
     table = screen.projection(screen.words)
     states = graph.op("Reshape", graph.embedding(table), graph.ints(-1, table.shape[1]))
     shape, one = graph.op("Shape", "input_ids"), graph.constant(np.array(1, np.int64))
@@ -71,13 +91,10 @@ def _screen(graph: Graph, screen: Any) -> Any:
     # Row 0 is zeros. Padding, and whatever lies past a window's edge, points to it.
     rows = graph.op("Mul", rows, "attention_mask")
     for layer, dilation in enumerate(DILATIONS):
-        convolution = screen.convolutions[layer]
-        zeros = graph.floats(torch.zeros(1, convolution.in_features // 3))
-        taps = graph.op(
-            "Gather", graph.op("Concat", zeros, states, axis=0), _tap_rows(graph, rows, dilation)
+        taps = _tap_rows(graph, rows, dilation)
+        update = graph.op(
+            "Relu", _convolve(graph, states, taps, screen.convolutions[layer], ranges[layer])
         )
-        taps = graph.op("Reshape", taps, graph.ints(-1, convolution.in_features))
-        update = graph.op("Relu", graph.linear(taps, convolution))
         states = graph.op("Add", states, update) if layer else update
     mask = graph.mask()
     by_window = graph.op("Reshape", states, graph.op("Concat", shape, graph.ints(-1), axis=0))
@@ -85,6 +102,27 @@ def _screen(graph: Graph, screen: Any) -> Any:
     largest = graph.op("ReduceMax", states, axes=[1], keepdims=0)
     pooled = graph.op("Concat", largest, graph.mean(states, mask), axis=1)
     return graph.linear(graph.op("Relu", graph.linear(pooled, screen.hidden)), screen.head)
+
+
+def _convolve(
+    graph: Graph, states: str, taps: str, layer: nn.Linear, bounds: tuple[float, float]
+) -> Any:
+    """On a CPU in int8, with a fixed scale, so that no window's score depends on its batch."""
+    width = layer.in_features // 3
+
+    def gathered(zeros: str, rows: str) -> Any:
+        picked = graph.op("Gather", graph.op("Concat", zeros, rows, axis=0), taps)
+        return graph.op("Reshape", picked, graph.ints(-1, layer.in_features))
+
+    if graph.half:
+        return graph.linear(gathered(graph.floats(torch.zeros(1, width)), states), layer)
+    step = max(bounds[1] - bounds[0], 1e-6) / 255
+    zero = np.array(round(-bounds[0] / step), np.uint8)
+    scale = graph.constant(np.array(step, np.float32)), graph.constant(zero)
+    quantized = graph.op("QuantizeLinear", states, *scale)
+    return graph.static_linear(
+        gathered(graph.constant(np.full((1, width), zero)), quantized), *scale, layer
+    )
 
 
 def _tap_rows(graph: Graph, rows: str, dilation: int) -> Any:

@@ -1,4 +1,4 @@
-"""Read the default bundle's networks back from its int8 graphs: a wheel has no checkpoint."""
+"""Read the default bundle's networks back from its graphs: a wheel has no checkpoint."""
 
 import json
 from collections import defaultdict
@@ -46,6 +46,7 @@ class _Stored:
 
 
 def restore_screen(path: Path) -> Screen:
+    """From the fp16 graph, which has the more exact weights."""
     stored = _Stored(path)
     table, layers = stored.embedding(), list(stored.of("Gemm"))
     screen: Any = Screen(table, table.shape[1], channels=len(layers[0][1]))

@@ -47,7 +47,7 @@ class TuningTask:
             raise InputError(
                 f"frozen_layers: the judge has only {len(judge.encoder.layers)} layers"
             )
-        self.network = BothStages(restore_screen(folder / base.screen.cpu), judge)
+        self.network = BothStages(restore_screen(folder / base.screen.cuda), judge)
         tokenizer = (folder / base.tokenizer).read_text("utf-8")
         self._windows = Windows(tokenizer, base.window, base.stride)
         self._harmless = self._windows.of(written_harmless(packaged("models/harmless")))

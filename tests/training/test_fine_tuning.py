@@ -21,8 +21,8 @@ def test_the_networks_come_back_from_the_bundle_bit_for_bit(tmp_path):
     from browsesafe_guard.training.restore import restore_judge, restore_screen
 
     folder, manifest = open_bundle(None)
-    screen = restore_screen(folder / manifest.screen.cpu)
-    write_graphs(screen, restore_judge(folder / manifest.judge.cpu, 0), tmp_path)
+    screen = restore_screen(folder / manifest.screen.cuda)
+    write_graphs(screen, restore_judge(folder / manifest.judge.cpu, 0), tmp_path, [[5, 6, 7]])
     assert checksum(tmp_path / "weights.bin") == manifest.checksums["weights.bin"]
 
 
