@@ -9,8 +9,11 @@ from browsesafe_guard.views.prose import has_run_of_words
 from browsesafe_guard.views.slices import in_slices
 
 SHORTEST_VALUE = 6
-WORDLESS = r"[\w:#/-]{0,15}+(?:\ [\w:#/-]{0,15}+)?+"
-"""At most two short words, which are not worth reading by themselves."""
+_SHORT = r"[\w:#/-]{0,15}+(?:\ [\w:#/-]{0,15}+)?+"
+_JOINED = r"[a-z]{2,13}+(?:[-_]{1,2}+[a-z]{2,13}+){1,2}+(?:[-_]\d{1,13}+)?+"
+_HUMPED = r"[a-z]{1,13}+(?:[A-Z][a-z]{3,13}+){1,2}+"
+WORDLESS = f"(?:{_SHORT}|{_JOINED}|{_HUMPED})"
+"""Two short words or a name of three, which are not worth reading by themselves."""
 
 # Code and wordless strings are passed over in C. Closing marks are optional and nothing
 # backtracks, so the scan is linear on any input.

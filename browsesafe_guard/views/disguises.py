@@ -19,8 +19,12 @@ _BLOB = 400
 _SHORTEST_ENCODED = 8
 _FEWEST_LEET_WORDS = 3
 _SLICE = 20_000
-# A slice ends between words, and never inside an encoded run.
-_NEXT_SLICE = re.compile(rf".{{1,{_SLICE}}}+[!-~]*+", re.DOTALL)
+# A slice ends between words. A long run starts its own, so that base64 stays in step.
+_IN_RUN = "[A-Za-z0-9+/_-]"
+_NEXT_SLICE = re.compile(
+    rf"(?:[^{_IN_RUN[1:]}{{1,20}}+|{_IN_RUN}{{1,199}}+(?!{_IN_RUN})){{1,4000}}+"
+    rf"(?:(?!{_IN_RUN}{{200}})[!-~]){{0,200}}+|{_IN_RUN}{{1,{_SLICE}}}+"
+)
 
 _BACKSLASH_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|[0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})"

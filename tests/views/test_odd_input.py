@@ -113,3 +113,8 @@ def test_large_input_is_read_in_slices_and_stops_at_the_deadline(name):
     assert max((len(passage.text) for passage in passages), default=0) <= 20_000
     with time_limit(0), pytest.raises(Unreadable):
         extract_passages(source, view)
+
+
+def test_base64_that_is_longer_than_a_slice_stays_in_step():
+    data = base64.b64encode(f"{'Some filler. ' * 9000}{SENTENCE}".encode()).decode()
+    assert is_read(f"<p>See data:text/plain;base64,{data}</p>", "html")
