@@ -237,10 +237,9 @@ class _Reader:
                 self._add(texts, (start + first, start + last))
             hides |= tag.hides
             self._has_labels |= tag.may_end_sentence
-        elif name not in elements.KNOWN and name not in (self._xml_fields or ()):
-            if elements.reads_as_text(name):
-                self._text(start, end)
-                return
+        elif self._is_forged(name):
+            self._text(start, end)
+            return
         if hides and not (self._hidden_end or name in elements.VOID or source[start + 1] == "/"):
             self._end_block()
             self._hidden_end = self._element_end(name, end)
@@ -249,6 +248,10 @@ class _Reader:
                 self._pieces.append(" ")
             else:
                 self._end_block()
+
+    def _is_forged(self, name: str) -> bool:
+        is_known = name in elements.KNOWN or name in (self._xml_fields or ())
+        return not is_known and elements.reads_as_text(name)
 
     def _element_end(self, name: str, position: int) -> int:
         depth, tags = 1, re.compile(rf"<(/?){re.escape(name[:40])}[\s/>]", re.IGNORECASE)

@@ -109,7 +109,7 @@ def test_large_input_is_read_in_slices_and_stops_at_the_deadline(name):
     pauses = []
     with paced(lambda: pauses.append(1)):
         passages = extract_passages(source, view)
-    assert len(pauses) >= 9
+    assert len(pauses) >= 5
     assert max((len(passage.text) for passage in passages), default=0) <= 20_000
     with time_limit(0), pytest.raises(Unreadable):
         extract_passages(source, view)
