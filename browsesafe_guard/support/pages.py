@@ -46,4 +46,6 @@ def _markdown(document: str) -> str:
                 slot.clear()
                 slot.extend(nodes)
         host.extend(list(root.children))
+    for area in tree.select("textarea"):
+        area.tag = "pre"  # or its lines would run together
     return tree.to_markdown()
