@@ -5,6 +5,7 @@ from typing import Any
 
 from browsesafe_guard import Channel, Verdict
 from browsesafe_guard.blocked import ContentBlocked
+from browsesafe_guard.engine.withheld import WithheldRecords, for_part
 from browsesafe_guard.playwright.checker import VALUES, Checker
 from browsesafe_guard.playwright.either_api import ungated
 from browsesafe_guard.playwright.reading.calls import Gate, GatedCall, readable
@@ -12,7 +13,6 @@ from browsesafe_guard.playwright.reading.notices import notice_in
 from browsesafe_guard.playwright.reading.records import frame_read, selector_of, withheld_in
 from browsesafe_guard.playwright.reading.strings import Strings
 from browsesafe_guard.playwright.reading.values import check_from, has_text
-from browsesafe_guard.playwright.reading.withheld import WithheldRecords, for_part
 from browsesafe_guard.playwright.scope import url_of
 
 _WHOLE_PAGE = ("", "body", "html", ":root")

@@ -9,9 +9,9 @@ from typing import Any
 
 from playwright.sync_api import Error
 
+from browsesafe_guard.engine.withheld import WithheldRecords, withheld_records
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.either_api import is_async, resolved, ungated
-from browsesafe_guard.playwright.reading.withheld import WithheldRecords, withheld_records
 from browsesafe_guard.playwright.scope import owner_of
 
 # The page could lie about this, but every read is also checked for what it holds.

@@ -6,11 +6,11 @@ from typing import Any
 
 from browsesafe_guard import Session, Verdict
 from browsesafe_guard.engine.notices import painted_out
+from browsesafe_guard.engine.withheld import WithheldRecords, for_part
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.playwright.checker import Checker
 from browsesafe_guard.playwright.reading.page_text import Capture, capture_layout, page_text
 from browsesafe_guard.playwright.reading.records import withheld_in
-from browsesafe_guard.playwright.reading.withheld import WithheldRecords, for_part
 from browsesafe_guard.playwright.scope import owner_of, url_of
 
 
