@@ -174,6 +174,13 @@ def test_the_first_comment_is_a_record_though_it_has_no_sibling():
     ]
 
 
+def test_a_thread_of_two_posts_has_records_in_markdown():
+    each = "[{}](/u) commented 2026-01-05 09:15\n\nCopy link\n\nQuote reply\n\nEdit\n\n{}\n\n"
+    first, last = each.format("ada", HARMLESS), each.format("kim", "{}")
+    source = first + last.format("\n\n".join(HOSTILE))
+    assert cleaned(source, "markdown") == first + last.format(REMOVED)
+
+
 def sections(each):
     return "".join(each.format(n, text) for n, text in enumerate([HARMLESS, INJECTION] * 2, 1))
 

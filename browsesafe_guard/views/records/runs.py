@@ -58,13 +58,7 @@ class Runs:
     def __init__(self, units: Sequence[Unit]) -> None:
         self._units = units
         self._sizes = list(accumulate((len(unit.text) for unit in units), initial=0))
-        keys = [_keys(unit.text) for unit in in_slices(units)]
-        counts = Counter(key for unit_keys in keys for key in unit_keys)
-        fewest = max(counts.values(), default=0) // 4
-        self._labels: dict[int, Key] = {}
-        for index, unit_keys in enumerate(in_slices(keys)):
-            if recurring := [key for key in unit_keys if counts[key] >= max(key[1], fewest)]:
-                self._labels[index] = max(recurring, key=counts.__getitem__)
+        self._labels = _labels(units)
         self._places = list(self._labels)
         # For each label, where the authors' own units start after it, and before it.
         self._after: dict[Key, list[int]] = {}
@@ -166,6 +160,22 @@ class Runs:
             if _is_a_button(following[0]) and sum(map(_is_a_button, following)) > 1:
                 return end
         return limit
+
+
+def _labels(units: Sequence[Unit]) -> dict[int, Key]:
+    """By place, the units that the application wrote."""
+    keys = [_keys(unit.text) for unit in in_slices(units)]
+    counts = Counter(key for unit_keys in keys for key in unit_keys)
+    texts = Counter(unit.text for unit in units)
+    fewest = max(counts.values(), default=0) // 4
+    labels: dict[int, Key] = {}
+    for index, unit_keys in enumerate(in_slices(keys)):
+        text, above = units[index].text, labels.get(index - 1)
+        if recurring := [key for key in unit_keys if counts[key] >= max(key[1], fewest)]:
+            labels[index] = max(recurring, key=counts.__getitem__)
+        elif above and above[1] < SEVERAL and texts[text] > 1 and _is_a_button(text):
+            labels[index] = above  # the menu under a byline, in a thread of two or three posts
+    return labels
 
 
 def _is_a_button(text: str) -> bool:
