@@ -102,7 +102,7 @@ class Graph:
 
     def static_linear(self, quantized: str, step: str, zero: str, layer: nn.Linear) -> Any:
         """For an input that is in uint8 already."""
-        matrix, scales = _quantize(layer.weight.T, 0)
+        matrix, scales = _quantize(layer.weight.T.half().float(), 0)  # as the other graph has it
         factors = quantized, self.constant(matrix), step, self.floats(scales[0]), zero, ""
         return self.op("MatMulIntegerToFloat", *factors, self.floats(layer.bias), domain=FUSED)
 
