@@ -4,10 +4,11 @@ import dataclasses
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from browsesafe_guard.documents import markup
 from browsesafe_guard.documents.binary import media_type_of, strings_in, unread_in_part
-from browsesafe_guard.documents.charsets import BinaryData, starts_as_binary
+from browsesafe_guard.documents.charsets import decode_as, starts_as_binary
 from browsesafe_guard.documents.document import Content, Document, Unread
 from browsesafe_guard.documents.packages import PIXELS_TO_READ, within_reach
 from browsesafe_guard.documents.parts import Budget, Form, Part
@@ -18,6 +19,7 @@ from browsesafe_guard.documents.signatures import Kind, as_bytes
 from browsesafe_guard.documents.unpack import unpack
 from browsesafe_guard.errors import Unreadable
 from browsesafe_guard.policy.schema import Limits
+from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.support.pacing import checkpoint, time_limit
 from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.passage import Span
@@ -96,8 +98,7 @@ class Container:
                 self._text_left -= len(document.text)
                 self._texts += self._placed(document, part)
         if self._text_left < 0:
-            most = self._limits.max_bytes
-            raise Unreadable(f"it holds more than {most} characters of text (limits.max_bytes)")
+            raise self._too_much_text()
 
     def _is_repeat(self, part: Part) -> bool:
         key = hashlib.sha256(part.data).digest(), part.form, part.content_type, part.place
@@ -105,26 +106,26 @@ class Container:
         self._seen.add(key)
         return is_repeat
 
-    def _read(self, part: Part) -> Iterator[Document]:
+    def _read(self, part: Part) -> list[Document]:
+        data, label = part.data, part.content_type
         if part.form is not Form.FILE:
-            yield Document(
-                part.data.decode(), syntax="html" if part.form is Form.MARKUP else "text"
-            )
-            return
-        is_binary = starts_as_binary(part.data) and "utf-16" not in (part.content_type or "")
-        is_too_long = len(part.data) > self._limits.max_bytes  # its strings may not be
-        if not (is_binary or is_too_long or part.data.startswith(_PICTURES)):
-            # Mail programs mislabel charsets, and those that show the mail then guess.
-            for label in dict.fromkeys((part.content_type, None)):
-                try:
-                    readings = list(text_readings(Content(part.data, None, label)))
-                except BinaryData:
-                    break
-                except Unreadable:
-                    continue
-                yield from map(_plain, readings)
-                return
-        yield self._binary(part)
+            return [Document(data.decode(), syntax="html" if part.form is Form.MARKUP else "text")]
+        charset = (label or "").partition("charset=")[2]
+        if not charset and (starts_as_binary(data) or data.startswith(_PICTURES)):
+            return [self._binary(part)]
+        if len(data) > self._limits.max_bytes:
+            raise self._too_much_text()
+        # Mail programs mislabel charsets, and those that show the mail then guess.
+        for claim in dict.fromkeys((label, None)):
+            with suppress(Unreadable):
+                return list(map(_plain, text_readings(Content(data, None, claim))))
+        # They also show a body that is full of control characters.
+        is_body = charset and label_of(label).startswith("text/")
+        return [self._binary(part), Document(decode_as(data, charset) if is_body else "")]
+
+    def _too_much_text(self) -> Unreadable:
+        most = self._limits.max_bytes
+        return Unreadable(f"it holds more than {most} characters of text (limits.max_bytes)")
 
     def _binary(self, part: Part) -> Document:
         document = Document(strings_in(part.data))

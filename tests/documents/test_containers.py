@@ -84,6 +84,11 @@ def test_a_mail_in_any_charset(guard, charset, coding):
         assert guard.scan(mail, content_type="message/rfc822").injected is is_attack
 
 
+def test_control_characters_do_not_make_a_mails_body_binary_data(guard):
+    mail = bytes(message("\1" * 99 + RUSSIAN, charset="windows-1251", cte="base64"))
+    assert guard.scan(mail, **FILE).injected
+
+
 @pytest.mark.parametrize("arguments", [FILE, {"view": "text"}, {"view": "markdown"}], ids=str)
 @pytest.mark.parametrize("start", ["", "\ufeff", "\r\n"])
 def test_a_mail_that_a_tool_gives_as_text(guard, arguments, start):
