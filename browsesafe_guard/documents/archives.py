@@ -110,7 +110,8 @@ def _zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 def _between_members(data: bytes, members: list[zipfile.ZipInfo]) -> bytes:
     """All but the members' data, and the first bytes of their headers."""
-    pieces, end = [], 0
+    pieces: list[bytes] = []
+    end = 0
     for member in sorted(members, key=lambda member: member.header_offset):
         header = member.header_offset
         start = header + 30 + sum(struct.unpack_from("<HH", data, header + 26))

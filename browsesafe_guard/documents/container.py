@@ -1,6 +1,5 @@
 """A document for each part of a mail, an office file, a PDF or an archive."""
 
-import dataclasses
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -154,5 +153,4 @@ class Container:
 
 def _plain(document: Document) -> Document:
     """A part cannot be edited, and a place in its text is no place in the content."""
-    fields = {field.name: getattr(document, field.name) for field in dataclasses.fields(Document)}
-    return Document(**fields | {"can_warn": False, "can_redact": False, "is_excerpt": False})
+    return Document(document.text, document.view, document.syntax)

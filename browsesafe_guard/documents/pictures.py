@@ -91,8 +91,9 @@ class PictureReader:
             return seen
         document = _PictureText(seen.text, SCREENSHOT)
         if seen.has_illegible_text:  # a signature or a stamp, unless it is most of a page
-            kind = "unscanned" if is_scan and seen.is_mostly_illegible() else "embedded"
-            document.unread = (Unread("a picture has text that could not be read", kind),)
+            is_lost = is_scan and seen.is_mostly_illegible()
+            why = "a picture has text that could not be read"
+            document.unread = (Unread(why, "unscanned" if is_lost else "embedded"),)
         return document
 
 
