@@ -59,7 +59,7 @@ def proxy(tmp_path_factory, origin):
 def run(request, playwright):
     """Does one piece of work in one way, once, and gives the agent that did it."""
     mapped = [option.replace("=MAP", f"=MAP {NAME} 127.0.0.1, MAP") for option in LOOPBACK_ONLY]
-    browser, needs = launch(playwright, mapped), request.getfixturevalue
+    browser, needs = launch(playwright, [*mapped, "--disable-gpu"]), request.getfixturevalue
 
     @functools.cache
     def run(work, application, way):

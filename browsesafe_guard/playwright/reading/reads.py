@@ -76,7 +76,8 @@ async def check_text(
     if not withheld or (rest := await checker.work(cut, withheld, text)) == text:
         return await checker.check(text, view, url)
     if view == "accessibility":  # most trees show their records, and one mark then stands for each
-        alone = await checker.work(checker.session.through(Channel(asks=False)).preview, text, view, url)
+        preview = checker.session.through(Channel(asks=False)).preview
+        alone = await checker.work(preview, text, view, url)
         is_redacted = alone.action == withheld.verdict.action == "redact"
         if is_redacted and await checker.work(cut, withheld, alone.content) == alone.content:
             return await checker.check(text, view, url)
