@@ -77,17 +77,11 @@ def test_pip_install(readme, library, proxy, origin, tmp_path):
 @pytest.mark.parametrize("readme", [HARMLESS, INJECTION], ids=["clean", "attacked"])
 def test_npm_install(readme, proxy, origin, tmp_path):
     def npm(*arguments, folder):
-        options = [
-            "--registry",
-            registry,
-            "--cafile",
-            proxy.ca,
-            "--no-audit",
-            "--no-update-notifier",
-        ]
+        options = ["--registry", registry, "--no-audit", "--no-update-notifier"]
         return run("npm", *arguments, *options, proxy=proxy, folder=folder)
 
-    registry = f"https://127.0.0.1:{origin.port}/{tmp_path.name}/"
+    # Through a tunnel to an IP address, npm looks for the name localhost in the certificate.
+    registry = f"http://127.0.0.1:{origin.plain_port}/{tmp_path.name}/"
     (source := tmp_path / "source").mkdir()
     (project := tmp_path / "project").mkdir()
     manifest = {"name": "rye-bread", "version": "1.0.0"}
@@ -95,8 +89,9 @@ def test_npm_install(readme, proxy, origin, tmp_path):
     (source / "README.md").write_text(f"# Rye\n\n{readme}\n")
     (project / "package.json").write_text("{}")
     data = (source / npm("pack", folder=source).stdout.strip()).read_bytes()
+    origin.add(data, "application/octet-stream", at=f"/{tmp_path.name}/rye.tgz")
     dist = {
-        "tarball": origin.add(data, "application/octet-stream", at=f"/{tmp_path.name}/rye.tgz"),
+        "tarball": f"{registry}rye.tgz",
         "integrity": f"sha512-{b64encode(hashlib.sha512(data).digest()).decode()}",
     }
     listing = {"name": "rye-bread", "versions": {"1.0.0": manifest | {"dist": dist}}}

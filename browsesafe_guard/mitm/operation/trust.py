@@ -33,4 +33,6 @@ curl        curl --proxy {url} --cacert {file} https://example.com
 Python      export {proxies} SSL_CERT_FILE={file} REQUESTS_CA_BUNDLE={file}
 Node        export {proxies} NODE_EXTRA_CA_CERTS={file} NODE_USE_ENV_PROXY=1
             An older Node, such as 20, ignores the proxy: give its HTTP client a proxy agent.
+pip, npm    as for Python and Node
+git         export {proxies} GIT_SSL_CAINFO={file}
 """
