@@ -104,6 +104,28 @@ def test_npm_install(readme, proxy, origin, tmp_path):
         assert "flagged as a prompt injection" in done.stderr and CANARY not in done.stderr
 
 
+def releases(notice):
+    """As npm and pip are given them. One release among many has the notice."""
+    hashes = [hashlib.sha256(bytes([n])).hexdigest() for n in range(250)]
+    notices = [notice if n == 100 else "Use a newer release." for n in range(250)]
+    versions, links = {}, []
+    for n, (digest, text) in enumerate(zip(hashes, notices, strict=True)):
+        versions[f"1.{n}.0"] = {"deprecated": text, "dist": {"shasum": digest, "integrity": digest}}
+        link = f'href="/rye-1.{n}.tar.gz#sha256={digest}" data-yanked="{text}"'
+        links.append(f"<a {link}>rye-1.{n}.tar.gz</a>")
+    return {"application/json": json.dumps({"versions": versions}), "text/html": "".join(links)}
+
+
+@pytest.mark.parametrize("label", ["application/json", "text/html"])
+def test_the_messages_in_a_large_index_are_read(label, proxy, origin):
+    def get(notice):
+        return proxy.curl(origin.add(releases(notice)[label], label), "--user-agent", "pip/25.0")
+
+    assert get(HARMLESS).body.decode() == releases(HARMLESS)[label]
+    assert proxy.records()[-1]["unscanned_kinds"] == ["embedded"]
+    assert get(INJECTION).status == 403
+
+
 class Repositories(ThreadingHTTPServer):
     """`git http-backend`, which serves every repository in a folder."""
 

@@ -7,13 +7,14 @@ visited, and `elsewhere` is forbidden.
 import base64
 import gzip
 import json
-import socket
 from urllib.parse import quote
 
 import pytest
-from proxying import Proxy, raw_origin, wait_until
+from proxying import Proxy, RawWebSocket, wait_until
 from samples import CANARY, CLEAN_PAGE, HARMLESS, INJECTION, LURE, SECRET, page
 from wsproto.frame_protocol import FrameProtocol
+
+from browsesafe_guard.verdict import REMOVED
 
 LIMIT = 3_000_000
 TALK = """async ([url, messages]) => {
@@ -110,7 +111,7 @@ def test_an_upload_is_held_until_all_of_it_is_checked(under, origin, tmp_path, h
     leaking = clean + SECRET.encode()
     assert rule(upload(leaking)) == "secrets.token"
     assert rule(upload(gzip.compress(leaking), "-H", "Content-Encoding: gzip")) == "secrets.token"
-    assert rule(upload(b"?", "-H", "Content-Encoding: rot13")) == "secrets"
+    assert rule(upload(b"?", "-H", "Content-Encoding: compress")) == "secrets"
     assert rule(upload(huge)) == "secrets"
     assert origin.received == []
     assert (
@@ -148,25 +149,26 @@ def test_a_notice_is_not_read_as_the_origins_message(under, origin, playwright):
 
 def test_half_a_message_does_not_ride_on_a_notice(under):
     """mitmproxy joins what an addon injects to the origin's unfinished message."""
-    upgrade = b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\r\n"
-    theirs, ours = FrameProtocol(False, []), FrameProtocol(True, [])
-    half = theirs.send_data(INJECTION, fin=False) + theirs.ping(b"sent")
-    port = raw_origin(b"HTTP/1.1 101 Switching Protocols\r\n" + upgrade + half, stays=True)
-    proxy = under(send=["127.0.0.1"])
-    with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as client:
-        client.sendall(f"GET http://127.0.0.1:{port}/ HTTP/1.1\r\n".encode() + upgrade)
-        got = read_until(client, b"sent")
-        client.sendall(ours.send_data(SECRET))
-        got += read_until(client, b"browsesafe-guard")
-    assert CANARY.encode() not in got and proxy.records()[-1]["findings"]
+    theirs, proxy = FrameProtocol(False, []), under(send=["127.0.0.1"])
+    with RawWebSocket(
+        proxy, theirs.send_data(INJECTION, fin=False) + theirs.ping(b"sent")
+    ) as client:
+        assert client.payload() == b"sent"
+        client.socket.sendall(client.protocol.send_data(SECRET))
+        assert "browsesafe-guard" in client.payload()
+    assert CANARY in proxy.records()[-1]["findings"][0]["text"]
 
 
-def read_until(connection, wanted):
-    got = b""
-    while wanted not in got:
-        got += (more := connection.recv(65536))
-        assert more
-    return got
+def test_no_secret_leaves_in_a_ping_or_a_reason_for_closing(under):
+    with RawWebSocket(under(), b"") as client:
+        ours, theirs = client.protocol, FrameProtocol(False, [])
+        client.socket.sendall(
+            ours.ping(b"alive") + ours.ping(SECRET.encode()) + ours.close(4000, SECRET)
+        )
+        wait_until(lambda: len(client.sent_to_origin) > 2 * len(REMOVED) + 20)
+    theirs.receive_bytes(client.sent_to_origin)
+    payloads = [frame.payload for frame in theirs.received_frames()]
+    assert payloads == [b"alive", REMOVED.encode(), (4000, REMOVED)]
 
 
 def test_a_flagged_destination_is_refused_for_that_client_only(under, origin, elsewhere):
