@@ -284,9 +284,9 @@ class RawWebSocket:
         self.socket.close()
 
     def payload(self):
-        """Of the next frame, whole."""
+        """Of the next message or control frame."""
         pieces = []
-        while not (pieces and pieces[-1].frame_finished):
+        while not (pieces and pieces[-1].message_finished):
             if (piece := next(self.protocol.received_frames(), None)) is not None:
                 pieces.append(piece)
             else:

@@ -160,7 +160,7 @@ def test_half_a_message_does_not_ride_on_a_notice(under):
 
 
 def test_no_secret_leaves_in_a_ping_or_a_reason_for_closing(under):
-    with RawWebSocket(under(), b"") as client:
+    with RawWebSocket(under(send=["127.0.0.1"]), b"") as client:
         ours, theirs = client.protocol, FrameProtocol(False, [])
         client.socket.sendall(
             ours.ping(b"alive") + ours.ping(SECRET.encode()) + ours.close(4000, SECRET)
