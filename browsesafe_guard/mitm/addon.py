@@ -185,6 +185,9 @@ class GuardAddon:
         if self._websockets is not None:
             await self._websockets.check(flow)
 
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        self.response(flow)
+
     async def guard_control_frame(self, frame: ControlFrame) -> None:
         if self._websockets is not None:
             await self._websockets.check_control_frame(frame)

@@ -73,6 +73,8 @@ def hide_secrets(state: ProxyState, flow: http.HTTPFlow) -> None:
     # Setting the host also rewrites the Host header.
     if state.mask(request.host) != request.host and not flow.websocket:
         request.host = "secret.invalid"
+    if flow.websocket and flow.websocket.close_reason:
+        flow.websocket.close_reason = state.mask(flow.websocket.close_reason)
     if flow.error:
         flow.error.msg = state.mask(flow.error.msg)
 
