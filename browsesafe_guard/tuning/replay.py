@@ -137,7 +137,7 @@ def model_notes(scored: Mapping[str, int], replayer: Replayer) -> Iterator[str]:
         thresholds = replayer.thresholds_of(model)
         if thresholds is None:
             effect = "Thresholds cannot be applied to them, unless you name it with --model."
-            yield f"Records scored by another model, {model}: {count:,}. {effect}"
+            yield f"Another model, {model}, scored {count:,} of the records. {effect}"
         elif thresholds is not replayer.thresholds:
             effect = "They are decided by that model's thresholds for the same budgets."
-            yield f"Records scored by an earlier model, {model}: {count:,}. {effect}"
+            yield f"An earlier model, {model}, scored {count:,} of the records. {effect}"

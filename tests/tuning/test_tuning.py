@@ -300,7 +300,7 @@ def test_an_earlier_models_log_is_replayed_explained_and_tuned(monitor, fake_com
     Path("audit.jsonl").write_text("\n".join(lines))
 
     _, output, errors = fake_command("policy", "replay", "audit.jsonl", "--policy", "monitor")
-    assert output == "0 of 103 decisions would change\n" and "an earlier model" in errors
+    assert output == "0 of 103 decisions would change\n" and "An earlier model" in errors
     output = fake_command("explain", "0" * 16, "--audit", "audit.jsonl")[1]
     assert f"block from {block:.3f}" in output and fingerprint(NOISY) in output
     Marks([LABELS]).save([new_label(fingerprint(NOISY), "harmless", NOISY)])

@@ -14,7 +14,7 @@ from browsesafe_guard.tuning.review.selection import Selection, Selector
 Json = dict[str, Any]
 
 _ROWS = 50
-_MOST_BARS = 100
+_FEWEST_BARS, _MOST_BARS = 30, 100
 _BAR_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 6 * 3600, 86_400, 7 * 86_400)
 # In characters. The log says which words scored only for a passage that is longer than the last.
 _LEAD, _SNIPPET, _SCORED_WHOLE = 20, 300, 700
@@ -52,7 +52,8 @@ def _timeline(index: Index, first: float, last: float) -> Json:
     start = first // step * step
     sql = "SELECT floor((time - ?) / ?)::INT, outcome, count(*) FROM selected GROUP BY ALL"
     counts = index.query(sql, start, step)
-    bars: list[Counter[str]] = [Counter() for _ in range(max(counts, default=[-1])[0] + 1)]
+    length = max(_FEWEST_BARS, max(counts)[0] + 1) if counts else 0
+    bars: list[Counter[str]] = [Counter() for _ in range(length)]
     for bar, outcome, count in counts:
         bars[bar][outcome] = count
     timeline = {"start": start, "step": step, "bars": bars}
@@ -94,6 +95,9 @@ def _pieces(text: str | None, scored: tuple[int, int] | None, is_short: bool) ->
     if not text:
         return None
     start, end = scored or (0, len(text) * (len(text) <= _SCORED_WHOLE))
+    if scored:  # the scorer cuts by length, also through words
+        start = text.rfind(" ", max(0, start - _LEAD), start) + 1 or start
+        end = max(end, text.find(" ", end, end + _LEAD))
     before, words, after = text[:start], text[start:end], text[max(start, end) :]
     if is_short:
         before = f"…{before[-_LEAD:]}" if len(before) > _LEAD else before

@@ -1,7 +1,7 @@
 // The own view of a decision or a campaign, beside the list.
 
 import { NO_FILTERS, link, view } from "./address.js";
-import { badge, counted, decimal, html, joined, logged, nameOf, number, short, utc } from "./dom.js";
+import { badge, counted, decimal, html, joined, logged, loggedUrl, nameOf, number, short, utc } from "./dom.js";
 import { markButtons, textOf, whereOf } from "./rows.js";
 
 const section = (title, ...children) => html("section", {}, html("h3", {}, title), children);
@@ -43,9 +43,9 @@ function opinion({ summary, task, answers }) {
 /** Decisions in one line each. `here` is the one on show. */
 function steps(rows, here) {
   return html("ol", { class: "steps" }, rows.map((row) => {
-    const gap = here && Math.round(row.time - here.time);
+    const gap = here && row.time - here.time;
     const isNear = here && row.key !== here.key && Math.abs(gap) < 100;
-    const time = isNear ? `${row.time < here.time ? "−" : "+"}${Math.abs(gap)} s` : short(row.time);
+    const time = isNear ? `${row.time < here.time ? "−" : "+"}${Math.abs(gap).toFixed(1)} s` : short(row.time);
     const href = link(view().tab === "decisions" ? { open: row.id } : { tab: null, open: row.id });
     return html("li", { "aria-current": row.key === here?.key || null },
       html("a", { href, title: row.headline }, html("time", {}, time), badge(row.outcome),
@@ -69,10 +69,10 @@ export function decisionView(decision) {
         : decision.got,
       "Not scanned": decision.unscanned.length && decision.unscanned.map((why) => html("p", {}, logged(why))),
       Site: decision.site && only("site", decision.site),
-      URL: decision.url && logged(decision.url),
+      URL: decision.url && loggedUrl(decision.url),
       Client: client && only("client", client),
       Tool: decision.tool && only("tool", decision.tool),
-      Reference: [html("code", {}, logged(decision.id)), ` · ${utc(decision.time)} UTC`],
+      Reference: [html("code", {}, logged(decision.id)), " ", html("time", {}, `${utc(decision.time)} UTC`)],
     }),
     decision.opinion && opinion(decision.opinion),
     section(client ? ["Before and after, for the client ", logged(client)] : "Before and after, among decisions that name no client",

@@ -53,7 +53,23 @@ export const OUTCOMES = {
 
 export const badge = (outcome) => html("span", { class: `badge ${outcome}` }, OUTCOMES[outcome]);
 
-/** A passage as the text before, in and after the words that scored. */
-export function quoted([before, scored, after]) {
-  return [visible(before), scored && html("mark", {}, visible(scored)), visible(after)];
+/** A URL reads from left to right, also where its parts do not. */
+export const loggedUrl = (url) =>
+  html("bdi", { dir: "ltr" }, url.split(/([^\x20-\x7e]+)/).map((part, index) => (index % 2 ? logged(part) : part)));
+
+const FOLD = 160;
+
+/** Long text beside the words that scored is folded, so that those are in sight. */
+function folded(text, isBefore) {
+  const characters = [...text];
+  if (characters.length < 2 * FOLD) return visible(text);
+  const unfold = () => node.replaceWith(visible(text));
+  const button = html("button", { class: "fold", onclick: unfold }, `… ${number(characters.length - FOLD)} more characters`);
+  const kept = visible((isBefore ? characters.slice(-FOLD) : characters.slice(0, FOLD)).join(""));
+  const node = html("span", {}, isBefore ? [button, kept] : [kept, button]);
+  return node;
 }
+
+/** A passage as the text before, in and after the words that scored. */
+export const quoted = ([before, scored, after]) =>
+  scored ? [folded(before, true), html("mark", {}, visible(scored)), folded(after, false)] : visible(before + after);

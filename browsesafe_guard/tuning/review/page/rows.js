@@ -1,7 +1,7 @@
 // How a row of each list looks. A row's height never changes, so no button moves under the pointer.
 
 import { link } from "./address.js";
-import { badge, counted, decimal, html, joined, logged, nameOf, number, quoted, short } from "./dom.js";
+import { badge, counted, decimal, html, joined, logged, loggedUrl, nameOf, number, quoted, short } from "./dom.js";
 import { inWords, segments, sum } from "./summary.js";
 
 const NAMES = { attack: "Attack", harmless: "Harmless" };
@@ -20,7 +20,7 @@ export function markButtons(passage) {
 export const textOf = (passage) =>
   passage.text ? quoted(passage.text) : html("span", { class: "quiet" }, `No text was kept. Fingerprint ${passage.fingerprint}`);
 
-export const whereOf = ({ url, tool }) => (url ? logged(url.replace(/^https?:\/\//, "")) : tool ? ["tool ", logged(tool)] : "(no URL)");
+export const whereOf = ({ url, tool }) => (url ? loggedUrl(url.replace(/^https?:\/\//, "")) : tool ? ["tool ", logged(tool)] : "(no URL)");
 
 const line = (kind, ...parts) => html("p", { class: kind, dir: kind === "text" ? "auto" : null }, parts);
 const left = (row, noun) => row.passages > 1 && `${counted(row.passages, noun)}, ${number(row.unmarked)} not marked`;
