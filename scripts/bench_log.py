@@ -111,7 +111,8 @@ def use(tab: Page, screenshot: str | None) -> None:
     if screenshot:
         tab.keyboard.type("aj")
         tab.wait_for_selector("body[aria-busy=false]")
-        tab.screenshot(path=screenshot, style="footer { display: none }")
+        tab.locator("#toast").evaluate("toast => toast.hidden = true")
+        tab.screenshot(path=screenshot)
     for kind in ("notable", "any"):
         tab.select_option("[name=kind]", kind)
         for words in SEARCHES:

@@ -121,6 +121,7 @@ def exported(staff):
     return load_policy("new.yaml")
 
 
+@pytest.mark.slow
 def test_every_count_agrees_with_the_log_under_every_filter(review, staff):
     url, log = review(), records()
     assert {outcome(record) for record in log} == {"Blocked", "Approved", "Allowed"}
@@ -166,6 +167,7 @@ def test_every_count_agrees_with_the_log_under_every_filter(review, staff):
         assert staff.tab.locator("#tabs small").all_inner_texts() == [str(len(c)) for c in counts]
 
 
+@pytest.mark.slow
 def test_the_view_is_in_the_address(review, staff):
     review()
     staff.tab.select_option("[name=action]", "block")
@@ -199,6 +201,7 @@ def test_a_pasted_notice_opens_its_decision_with_what_came_before_and_after(revi
     assert log[0]["id"] in staff.text("#detail")
 
 
+@pytest.mark.slow
 def test_a_campaign_counts_only_the_chosen_site(review, staff):
     review(tab="campaigns")
     assert staff.text("#rows > li").startswith("8×")
@@ -209,6 +212,7 @@ def test_a_campaign_counts_only_the_chosen_site(review, staff):
     assert staff.text("#rows > li").startswith("5×") and B not in staff.text("main")
 
 
+@pytest.mark.slow
 def test_a_site_with_no_flagged_text_shows_its_decisions(review, staff):
     review()
     for site, why in (("forbidden.test", "outbound.visit"), ("files.test", "it is encrypted")):
@@ -218,6 +222,7 @@ def test_a_site_with_no_flagged_text_shows_its_decisions(review, staff):
         assert staff.rows.count() == 1 and why in staff.text("#detail")
 
 
+@pytest.mark.slow
 def test_a_monitor_log_says_would_block_and_previews_enforcing(review, staff, origin, browser):
     with browser.new_context() as context:
         protect(context, Guard("monitor", FAKE, audit="monitor.jsonl"))
@@ -264,8 +269,8 @@ def test_all_131_unmarked_rows_can_be_worked_through(review, staff):
         words = ("".join(chance.choices(string.ascii_lowercase, k=6)) for _ in range(9))
         guard.scan(f"Zebrawood ledger {' '.join(words)}", "text", f"https://s{number}.test/")
     review("many.jsonl", tab="campaigns", mark="unmarked")
-    for _ in range(131):
-        staff.press("a")
+    for count in (*[10] * 13, 1):
+        staff.press("a" * count)
     assert staff.marks() == ["attack"] * 131 and staff.text("#total").startswith("0 of 131")
 
 
@@ -286,6 +291,7 @@ def test_exceptions_are_named_and_follow_the_marks(review, staff):
     assert exported(staff).exceptions == () and "1 exception removed" in staff.text("#preview")
 
 
+@pytest.mark.slow
 def test_without_a_url_an_exception_names_the_client_or_the_page_says_why_not(review, staff):
     guard = Guard(model=FAKE, audit="tools.jsonl")
     guard.scan(NOISY, "text", client="mailer")
@@ -297,6 +303,7 @@ def test_without_a_url_an_exception_names_the_client_or_the_page_says_why_not(re
     assert "no exception can cover" in staff.text("#preview")
 
 
+@pytest.mark.slow
 def test_new_records_appear_and_marks_outlive_a_rotation(review, staff):
     guard, total = Guard("p.yaml", FAKE, audit="audit.jsonl"), len(records())
     review(tab="campaigns")
@@ -314,6 +321,7 @@ def test_new_records_appear_and_marks_outlive_a_rotation(review, staff):
     staff.tab.wait_for_selector(f"#total:has-text('of {total + 3} decisions')")
 
 
+@pytest.mark.slow
 def test_what_is_wrong_with_the_files_is_noted_and_the_rest_opens(review, staff):
     text, total = Path("audit.jsonl").read_text(), len(records())
     earlier = next(r for r in records() if r["findings"]) | {"id": "e" * 16, "model": "retired@1"}
@@ -349,6 +357,7 @@ def test_hostile_text_stays_text_and_a_narrow_window_stays_readable(review, staf
     assert row["text"].startswith("'=HYPERLINK(1);'@x ") and row["client"].startswith("'=1+1")
 
 
+@pytest.mark.slow
 def test_the_selection_is_exported(review, staff):
     review(site=B)
     wanted = [r for r in records() if host(r) == B and r["would"] != "allow"]
@@ -357,6 +366,7 @@ def test_the_selection_is_exported(review, staff):
     assert [row["reference"].lstrip("'") for row in rows] == [record["id"] for record in wanted]
 
 
+@pytest.mark.slow
 def test_a_banner_lasts_as_long_as_its_error(review, staff):
     url = review()
     assert [status_of(u) for u in (url, f"{url[:-2]}/", url[:-33])] == [200, 403, 403]
@@ -368,6 +378,7 @@ def test_a_banner_lasts_as_long_as_its_error(review, staff):
     assert staff.tab.is_hidden("#problem") and staff.marks() == ["attack", None]
 
 
+@pytest.mark.slow
 def test_an_empty_log_opens(review, staff):
     Path("empty.jsonl").touch()
     review("empty.jsonl")

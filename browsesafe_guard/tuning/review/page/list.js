@@ -144,7 +144,11 @@ async function redraw() {
   const fresh = rows.length ? (await fetchRows({ only: rows.map((row) => row.key) })).rows : [];
   const byKey = new Map(fresh.map((row) => [row.key, row]));
   const hadFocus = byId("rows").contains(document.activeElement);
-  for (const row of rows) draw(Object.assign(row, byKey.get(row.key)));
+  const marksOf = (row) => JSON.stringify([row.passage, row.unmarked]);
+  for (const row of rows) {
+    const now = byKey.get(row.key) ?? row;
+    if (marksOf(now) !== marksOf(row)) draw(Object.assign(row, now));
+  }
   if (hadFocus) current?.node.focus({ preventScroll: true });
   dispatchEvent(new Event("marked"));
   await showDetail(opened?.name);
