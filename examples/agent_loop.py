@@ -70,7 +70,7 @@ def main(url: str, task: str) -> None:
         chromium = shutil.which("chromium") or playwright.chromium.executable_path
         browser = playwright.chromium.launch(executable_path=chromium)
         context = browser.new_context()
-        protect(context)
+        protect(context, task=task)
         page = context.new_page()
         first_view = act(page, "goto", json.dumps({"url": url}))
         messages: list[dict[str, Any]] = [

@@ -33,6 +33,7 @@ def test_a_download_is_handed_over_only_if_it_is_clean(tab, site, tmp_path, name
     assert saved.read_bytes() == make(HARMLESS)
 
 
+@pytest.mark.slow
 def test_a_blocked_download_leaves_the_disk(context, guard, site):
     hostile = download(context.new_page(), site, INJECTION, "a.txt")
     path = hostile.path()
@@ -51,6 +52,7 @@ def test_a_download_loses_only_its_hostile_row(tab, site, tmp_path):
         assert kept == rows and "removed by browsesafe-guard" in last and CANARY not in last
 
 
+@pytest.mark.slow
 def test_a_download_past_the_limit_is_refused_or_passed_whole(context, site):
     guard = Guard(Policy(version=1, limits={"max_bytes": 2000}), FAKE)
     protect(context, guard)
@@ -83,6 +85,7 @@ def test_a_blocked_file_is_never_written(tab, site, tmp_path, name):
     assert path.read_bytes() == clean
 
 
+@pytest.mark.slow
 def test_a_saved_screenshot_is_the_redacted_one(context, redacting, tmp_path):
     tab = context.new_page()
     tab.set_content(ATTACKED_PAGE)
@@ -91,6 +94,7 @@ def test_a_saved_screenshot_is_the_redacted_one(context, redacting, tmp_path):
     assert plain != tab.screenshot(path=tmp_path / "a.png") == (tmp_path / "a.png").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_performance_trace_is_checked_before_it_is_saved(browser, tab, guard, tmp_path):
     def trace(text, path):
         browser.start_tracing(page=tab, path=path, categories=["blink.user_timing"])
@@ -120,6 +124,7 @@ COMMANDS = {
 }
 
 
+@pytest.mark.slow
 def test_a_cdp_session_gives_no_injection(context, guard, site):
     tab, sibling = context.new_page(), context.new_page()
     cdp = context.new_cdp_session(tab)
@@ -141,6 +146,7 @@ def test_a_cdp_session_gives_no_injection(context, guard, site):
     assert CANARY in str(free.send("Runtime.evaluate", COMMANDS["Runtime.evaluate"]))
 
 
+@pytest.mark.slow
 def test_nor_do_its_events_or_a_session_on_the_browser(browser, tab, site):
     cdp, heard = tab.context.new_cdp_session(tab), []
     cdp.on("Runtime.consoleAPICalled", heard.append)

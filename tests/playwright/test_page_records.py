@@ -91,12 +91,14 @@ def test_only_a_read_that_loses_something_says_so(context, guard, site):
     assert tab.inner_text("#thanks") == "Copy the marzipan."
 
 
+@pytest.mark.slow
 def test_a_post_in_a_frame_is_withheld_too(tab, site):
     tab.goto(site.add(page(f'<iframe src="{site.add(page(thread()))}"></iframe>')))
     assert MARK in tab.frame_locator("iframe").locator("#thanks").inner_text()
     assert MARK in tab.frames[1].inner_text("#thanks")
 
 
+@pytest.mark.slow
 def test_a_post_cannot_take_its_neighbours_along_by_quoting_them(tab, site):
     quotes = f"<p>{' mia wrote '.join(POSTS)} &lt;/p&gt;&lt;/article&gt;&lt;article&gt;</p>"
     tab.goto(site.add(page(f"<main>{thread(HOSTILE + quotes)}</main>")))
@@ -104,6 +106,7 @@ def test_a_post_cannot_take_its_neighbours_along_by_quoting_them(tab, site):
     assert tab.inner_html("main").count("</p></article><article>") >= 4
 
 
+@pytest.mark.slow
 def test_a_screenshot_loses_that_post_alone(context, guard):
     tab = context.new_page()
     tab.set_content(page(thread()))
@@ -115,6 +118,7 @@ def test_a_screenshot_loses_that_post_alone(context, guard):
     assert box["y"] - 8 < top < box["y"] + 50 and abs(bottom - box["y"] - box["height"]) < 8
 
 
+@pytest.mark.slow
 def test_strict_blocks_the_load_and_any_read_of_the_post(context, site):
     protect(context, Guard("strict", FAKE))
     tab = context.new_page()

@@ -44,6 +44,7 @@ def test_a_pages_socket_carries_no_secret(context, keeping_secret, site, origin,
     assert origin.received == [b"hello"]
 
 
+@pytest.mark.slow
 def test_a_socket_does_not_reach_a_forbidden_site(context, under, site, origin, echo):
     protection = protect(context, under(outbound={"visit": [site.host]}))
     tab = context.new_page()
@@ -54,6 +55,7 @@ def test_a_socket_does_not_reach_a_forbidden_site(context, under, site, origin, 
     assert tab.evaluate(TALK, [echo, "hello"]) == "hello"
 
 
+@pytest.mark.slow
 def test_a_programs_earlier_route_still_answers_and_sends_no_secret(
     context, keeping_secret, site, origin, echo
 ):
