@@ -40,12 +40,16 @@ function opinion({ summary, task, answers }) {
     answers.map((passage) => passageCard({ ...passage, text: inContext(passage) }, html("b", {}, `Answer: ${passage.answer}`), `local score ${decimal(passage.score)}`)));
 }
 
+function relative(seconds) {
+  const sign = seconds < 0 ? "−" : "+", gap = Math.abs(seconds);
+  if (gap < 100) return `${sign}${gap.toFixed(gap < 10 ? 1 : 0)} s`;
+  return gap < 3600 && `${sign}${Math.round(gap / 60)} min`;
+}
+
 /** Decisions in one line each. `here` is the one on show. */
 function steps(rows, here) {
   return html("ol", { class: "steps" }, rows.map((row) => {
-    const gap = here && row.time - here.time;
-    const isNear = here && row.key !== here.key && Math.abs(gap) < 100;
-    const time = isNear ? `${row.time < here.time ? "−" : "+"}${Math.abs(gap).toFixed(1)} s` : short(row.time);
+    const time = (here && row.key !== here.key && relative(row.time - here.time)) || short(row.time);
     const href = link(view().tab === "decisions" ? { open: row.id } : { tab: null, open: row.id });
     return html("li", { "aria-current": row.key === here?.key || null },
       html("a", { href, title: row.headline }, html("time", {}, time), badge(row.outcome),
