@@ -24,6 +24,7 @@ from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, SECR
 from tool_samples import CLEARS, DOUBTFUL, NOTICE, REFUSED, WARNING, zipped
 
 from browsesafe_guard.support.chromium import LOOPBACK_ONLY
+from browsesafe_guard.toolcalls import REMOVED
 
 MODEL = LLMConfig(provider="openai/recorder", api_token="none")
 
@@ -177,7 +178,7 @@ async def test_what_is_not_in_the_html_is_checked(crawling, serve, guard):
         captures = CrawlerRunConfig(screenshot=True, pdf=True, capture_mhtml=True)
         plain = await crawler.arun(url, captures)
         raw = await crawler.arun(f"raw:{ATTACKED_PAGE}")
-    assert logged.error_message.startswith(NOTICE)
+    assert (REMOVED in repr(logged.console_messages), CANARY in everything(logged)) == (True, False)
     assert (painted.screenshot, HARMLESS in painted.markdown) == (None, True)
     assert painted.error_message.startswith(f"screenshot: {NOTICE}: it was flagged")
     assert (painted.pdf, f"pdf: {NOTICE}: it was flagged" in painted.error_message) == (None, True)

@@ -12,6 +12,7 @@ from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, HARMLESS, INJECTION, SECR
 from tool_samples import NOTICE, REFUSED
 
 from browsesafe_guard.support.chromium import LOOPBACK_ONLY
+from browsesafe_guard.toolcalls import REMOVED
 
 SERVER = Path(sys.prefix, "node_modules/@playwright/mcp/cli.js")
 
@@ -115,7 +116,7 @@ async def test_titles_the_console_dialogs_and_screenshots_are_checked(browse, se
         assert [block.type for block in shot.content] == ["text", "image"]
         alert = f"() => alert({json.dumps(INJECTION[::-1])}.split('').reverse().join(''))"
         others.append(await model.read("browser_evaluate", function=alert))
-    assert all(text.startswith(NOTICE) for text in others)
+    assert [text for text in others if not text.startswith(NOTICE) and REMOVED not in text] == []
     assert CANARY not in logged + "".join(others)
 
 
