@@ -14,11 +14,12 @@ from browsesafe_guard_mcp.wire import Json
 _log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 30
 _HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+_PRINTABLE = re.compile(r"[ -~]+")
 # No other header goes back to the client, since any could carry words.
 _PASSED_BACK = {
     SESSION_ID: re.compile(r"[!-~]+"),
     "retry-after": re.compile(r"\d+"),
-    "www-authenticate": re.compile(r"[ -~]+"),
+    "www-authenticate": _PRINTABLE,
 }
 
 
@@ -88,7 +89,8 @@ async def _events(response: httpx2.Response, sent: Json | None) -> AsyncIterator
                 messages = _parsed(event.data) if event.event == "message" else []
                 for message in messages[:-1]:
                     yield Event(message)
-                yield Event(messages[-1] if messages else None, event.id, event.retry)
+                event_id = event.id if _PRINTABLE.fullmatch(event.id) else ""  # it goes in a header
+                yield Event(messages[-1] if messages else None, event_id, event.retry)
         except httpx2.RequestError as error:
             _log.warning("a stream from the server broke (%s)", type(error).__name__)
         return

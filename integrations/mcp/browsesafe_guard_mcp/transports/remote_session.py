@@ -73,7 +73,8 @@ class RemoteSession:
                     return False
                 if unsent and unsent["method"] == "initialize" and SESSION_ID in reply.headers:
                     self._headers[SESSION_ID] = reply.headers[SESSION_ID]
-                unsent, fruitless = None, fruitless + 1
+                # Gateways end an idle stream, and the server's own may well be idle for hours.
+                unsent, fruitless = None, fruitless + bool(request)
                 async for event in reply.events:
                     if event.message or event.id:
                         fruitless = 0
