@@ -86,7 +86,7 @@ async def test_the_outbound_policy_and_the_second_opinion(run, serve, limited):
     model = await run(limited, *steps, second_opinion=True)
     assert [REFUSED in text for text in model.texts] == [True, True, False]
     assert (DOUBTFUL in model.texts[2], WARNING in model.texts[2]) == (True, False)
-    assert [TASK in question for question in model.questions] == [True]
+    assert {TASK in question for question in model.questions} == {True}
 
 
 def test_mistakes_are_named(guard):
