@@ -8,6 +8,7 @@ import pytest
 from samples import ATTACKED_PAGE, CANARY, FAKE, HARMLESS, INJECTION, LURE, SECRET
 
 from browsesafe_guard import Channel, Guard, Outgoing, Policy
+from browsesafe_guard.engine.responses import Body
 
 DOCS = Path(__file__).parents[2] / "docs"
 WARY = {"thresholds": {"warn": "2%"}, "outbound": {"refuse_flagged": True}}
@@ -116,15 +117,19 @@ def test_a_message_that_was_not_read_is_not_clean(under):
     assert stream.check(HARMLESS * 20, beside=HARMLESS).unscanned
 
 
+def action_on(response, body):
+    return response.record(response.assess_body(Body(body, None, "reading"))).action
+
+
 def test_a_label_does_not_get_a_response_the_rules_for_screenshots(under):
     session = under(rules=[{"view": "screenshot", "on_unscanned": "allow"}]).session()
     response = session.response("https://a.test/", "text/png; charset=utf-7")
-    assert response.check_body(INJECTION.encode(), None).verdict.action == "block"
+    assert action_on(response, INJECTION.encode()) == "block"
 
 
 def test_a_pdf_gets_the_rules_for_pdfs_under_any_label(under):
     rule = {"content_type": "application/pdf", "on_unscanned": "block"}
     session, damaged = under(on_unscanned="allow", rules=[rule]).session(), b"%PDF-1.7"
     response = session.response("https://a.test/", "application/octet-stream")
-    assert response.check_body(damaged, None).verdict.action == "block"
+    assert action_on(response, damaged) == "block"
     assert session.check(damaged, content_type=response.label).action == "block"

@@ -252,7 +252,8 @@ def test_no_log_holds_a_secret(tmp_path, caplog, under, fake_command):
     assert (
         "block, by outbound.secrets.token" in fake_command("explain", refused.id, "--audit", log)[1]
     )
-    assert "0 of 4" in fake_command("policy", "replay", log, "--policy", "balanced")[1]
+    # A policy without secrets would have let the two requests go.
+    assert "2 of 4" in fake_command("policy", "replay", log, "--policy", "balanced")[1]
 
 
 def test_policy_check_warns_of_gaps(tmp_path, command):
