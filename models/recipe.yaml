@@ -53,7 +53,7 @@ judge:
   clean_per_twin: 1
   learning_rate: 0.00008
   exit_layer: 4  # a window that scores under exit_below, as a logit, skips the later layers
-  exit_below: -4.0
+  exit_below: -3.0
 teacher:
   backbone: ibm-granite/granite-embedding-311m-multilingual-r2
   frozen_layers: 6
@@ -66,7 +66,7 @@ distillation:
   rounds: 2
   twins: 10000  # each gives five windows, and the teacher scores those that leave the judge unsure
   teacher_share: 0.7  # of a target; the label makes up the rest
-  steps: 1100  # of the judge in a round, on those scores
+  steps: 1000  # of the judge in a round, on those scores
 
 calibration:
   gate: 0.02  # share of the tokens of clean pages that go on to the judge
