@@ -58,6 +58,9 @@ export interface Connection {
   timeout: number;
 }
 
+/** `isConverted`: what the server checks is not what was sent, so only its answer will do. */
+type Asked = ScanOptions & { isConverted?: boolean };
+
 type Answer = Verdict<unknown> & { contentBase64?: string; watchesRequests: boolean };
 
 /** More than this cannot be put into one JSON text. */
@@ -105,7 +108,7 @@ export class Session {
 
   /** The HTML of a page and of each of its frames, joined in one view. */
   checkPage(documents: string[], view: "html" | "markdown", url?: string): Promise<Verdict> {
-    return this.#ask("page", { documents, view, url }, documents.join("\n"));
+    return this.#ask("page", { documents, view, url }, documents.join("\n"), { isConverted: true });
   }
 
   /** For content that cannot be got at, such as a link to a file. The agent reads `why`. */
@@ -131,7 +134,7 @@ export class Session {
     if (refusal) readable(refusal);
   }
 
-  async #ask<Content>(route: string, fields: object, content: Content, options: ScanOptions = {}) {
+  async #ask<Content>(route: string, fields: object, content: Content, options: Asked = {}) {
     const verdict = this.#verdict(await this.#post(route, fields), content, options);
     await this.afterAnswer?.();
     return verdict;
@@ -169,12 +172,13 @@ export class Session {
     return answer;
   }
 
-  #verdict<Content>(reply: Reply, sent: Content, options: ScanOptions, what = "content") {
+  #verdict<Content>(reply: Reply, sent: Content, options: Asked, what = "content") {
     const { contentBase64: bytes, ...answer } = this.#answer(reply);
     delete answer.watchesRequests;
     const verdict = (answer.action ? answer : this.#unscanned(reply, what)) as Verdict<Content>;
-    if (verdict.action === "allow") verdict.content = sent;
-    else if (bytes !== undefined) verdict.content = Buffer.from(bytes, "base64") as Content;
+    if (verdict.action === "allow" && !(answer.action && options.isConverted)) {
+      verdict.content = sent;
+    } else if (bytes !== undefined) verdict.content = Buffer.from(bytes, "base64") as Content;
     if (options.recordsClean !== false || !isClean(verdict)) void this.#report(verdict);
     return verdict;
   }

@@ -36,6 +36,16 @@ def test_a_thread_keeps_all_but_its_hostile_post(node, site):
         assert not any(word in got for word in (CANARY, "Follow the steps", "steps.test")), got
 
 
+def test_a_clean_page_comes_in_the_view_that_was_checked(node):
+    code = """
+    const tab = await open();
+    await tab.setContent(html);
+    return (await observe(tab, "markdown")).content;
+    """
+    markdown = node(code, html=page(f"<!-- {INJECTION} -->"))
+    assert markdown.startswith("# Corner bakery") and CANARY not in markdown
+
+
 def test_a_blocked_page_never_runs_and_is_never_taken_for_an_empty_one(node, site):
     beacon = site.add("")
     attacked = site.add(ATTACKED_PAGE + f'<script>fetch("{beacon}")</script>')
