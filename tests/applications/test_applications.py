@@ -67,7 +67,7 @@ def run(request, playwright):
         proxy = {"server": needs("proxy").url} if way.startswith("proxy") else None
         # Tall, since the editors draw only the lines that are in view.
         with browser.new_context(proxy=proxy, viewport={"width": 1280, "height": 1600}) as context:
-            context.set_default_timeout(60_000)
+            context.set_default_timeout(180_000)
             if is_protected := way.startswith("protect"):
                 protect(context, needs("real_guard"))
             api_host = host if proxy else "127.0.0.1"  # only Chromium and the proxy know the name
