@@ -39,6 +39,10 @@ POLICY = "version: 1\naudit: {near_misses: 10%}\noutbound: {send: []}\n"
 NEW_POLICY = "version: 1\nextends: strict\noutbound: {send: []}\nrules:\n" + "".join(
     f"  - {{host: {site}, path: /articles, on_finding: redact}}\n" for site in SITES[:20]
 )
+# Playwright's own waits look only now and then, which would add to the times.
+DRAWN = """async () => {
+    do await new Promise(requestAnimationFrame); while (document.body.ariaBusy !== "false");
+}"""
 SEARCHES = ("site-33.example", "assistant", "billing articles/12", "example")
 
 
@@ -91,7 +95,7 @@ def timed(what: str, tab: Page | None = None) -> Iterator[None]:
     start = time.perf_counter()
     yield
     if tab:
-        tab.wait_for_selector("body[aria-busy=false]")
+        tab.evaluate(DRAWN)
     print(f"{what}: {time.perf_counter() - start:.2f} s")
 
 
@@ -110,18 +114,18 @@ def running(*arguments: object) -> Iterator[Iterator[str]]:
 def use(tab: Page, screenshot: str | None) -> None:
     if screenshot:
         tab.keyboard.type("aj")
-        tab.wait_for_selector("body[aria-busy=false]")
+        tab.evaluate(DRAWN)
         tab.locator("#toast").evaluate("toast => toast.hidden = true")
         tab.screenshot(path=screenshot)
     for kind in ("notable", "any"):
         tab.select_option("[name=kind]", kind)
         for words in SEARCHES:
-            tab.wait_for_selector("body[aria-busy=false]")
+            tab.evaluate(DRAWN)
             with timed(f"a search for {words!r} among {kind}", tab):
                 tab.fill("#search", words)
                 tab.keyboard.press("Enter")
     tab.keyboard.press("5")
-    tab.wait_for_selector("body[aria-busy=false]")
+    tab.evaluate(DRAWN)
     with timed("a moved threshold", tab):
         tab.get_by_role("slider", name="block").press("ArrowRight")
 
