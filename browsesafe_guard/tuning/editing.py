@@ -26,7 +26,7 @@ def edited(text: str, wanted: dict[str, Any]) -> str:
     return _block(wanted, 0)  # anchors tie one place to another, so it cannot be changed alone
 
 
-def _splices(text: str, node: yaml.Node, old: Any, new: Any) -> Iterator[_Splice]:
+def _splices(text: str, node: Any, old: Any, new: Any) -> Iterator[_Splice]:
     if old == new:
         return
     is_block = isinstance(node, yaml.CollectionNode) and not node.flow_style

@@ -81,6 +81,7 @@ def shared_tab(browser):
 
 @pytest.fixture
 def staff(shared_tab):
+    shared_tab.goto("about:blank")  # or the last test's page would go on asking for news
     shared_tab.set_viewport_size({"width": 1280, "height": 800})
     return Staff(shared_tab)
 
@@ -352,7 +353,7 @@ def test_hostile_text_stays_text_and_a_narrow_window_stays_readable(review, staf
         wide = "[document.documentElement, detail].some((n) => n.scrollWidth > n.clientWidth)"
         assert not staff.tab.evaluate(f"() => {wide}") and not staff.tab.locator("img").count()
     assert f"⟨U+202E⟩{MARKUP}" in staff.text("#preview")
-    assert all(request.startswith(url) for request in requests)
+    assert [request for request in requests if not request.startswith(url)] == []
     (row,) = csv.DictReader(io.StringIO(staff.download("#csv").decode("utf-8-sig")))
     assert row["text"].startswith("'=HYPERLINK(1);'@x ") and row["client"].startswith("'=1+1")
 
