@@ -47,7 +47,7 @@ def serve(
     address = listen_address(listen)
     from browsesafe_guard.service.api import Settings, token_digest
 
-    log = audit and _absolute(str(audit))
+    log = None if audit is None else _absolute(str(audit))
     settings = Settings(policy, model, device, log, token_digest(token), threads, queue)
     if until_stdin_closes:
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()

@@ -20,7 +20,7 @@ from browsesafe_guard.service.replica import Replica, Reports
 _CORES_A_REPLICA = 2
 _NAME = "browsesafe-guard"
 # It sends all requests with one X-Session-Id to the replica that remembers that session.
-_ROUTER = "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter"
+_ROUTER: Any = "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter"
 
 
 def run_replicas(
