@@ -11,7 +11,6 @@ from browsesafe_guard.support.content_types import label_of
 from browsesafe_guard.verdict import Finding
 from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.records import Records
-from browsesafe_guard.views.records.cut import edited
 from browsesafe_guard.views.syntaxes import is_code, syntax_of
 from browsesafe_guard.views.warn import add_warning, can_carry_warning
 from browsesafe_guard.views.xml import is_labelled_xml, is_well_formed
@@ -52,7 +51,7 @@ class TextDocument(Document):
     def without(self, passages: Iterable[Passage]) -> "TextDocument":
         """A passage in a record takes the record with it."""
         edits = self._records.edits(list(passages))
-        rest = self.with_text(edited(self.text, edits), self._records.frames_after(edits))
+        rest = self.with_text(self._records.edited(edits), self._records.frames_after(edits))
         rest.replaced = [span for span, _ in edits]
         return rest
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from browsesafe_guard.views.embedded import DOUBLED_QUOTES, VERBATIM, embedded_blocks
+from browsesafe_guard.views.ids import id_block, is_id
 from browsesafe_guard.views.passage import ITEM, Passage
 from browsesafe_guard.views.prose import is_url, url_blocks
 from browsesafe_guard.views.reassembly import from_columns
@@ -71,6 +72,9 @@ def csv_blocks(source: str, depth: int = 0) -> list[Passage]:
             group = cell.lastindex or QUOTED
             if is_url(cell[group]):
                 blocks += url_blocks(cell[group], cell.span(group))
+                continue
+            if is_id(cell[group]):
+                blocks.append(id_block(cell[group], cell.span(group)))
                 continue
             escaping = DOUBLED_QUOTES if group == QUOTED else VERBATIM
             found = embedded_blocks(source, cell.span(group), escaping, depth)

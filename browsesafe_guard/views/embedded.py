@@ -67,17 +67,21 @@ def _moved(span: Span, known: list[int], moved: list[int]) -> Span:
 
 
 def embedded_blocks(source: str, span: Span, escaping: Escaping, depth: int) -> list[Passage]:
-    from browsesafe_guard.views.syntaxes import text_blocks  # every reader can lead to every other
-
     written = source[span[0] : span[1]]
     if not escaping.pattern.search(written) and is_one_block(written):
         return [Passage(text, "text", (span,))] if (text := undisguise(written)) else []
     inner = Embedded(source, span, escaping)
     if depth >= DEEPEST_NESTING or is_one_block(inner.text):
         return [Passage(text, "text", (span,))] if (text := undisguise(inner.text)) else []
+    return inner_blocks(inner.text, inner.outer, depth)
+
+
+def inner_blocks(inner: str, outer: Callable[[Span], Span], depth: int) -> list[Passage]:
+    from browsesafe_guard.views.syntaxes import text_blocks  # every reader can lead to every other
+
     return [
-        Passage(text, carrier, tuple([inner.outer(span) for span in spans]), joined, opens)
-        for text, carrier, spans, joined, opens, _ in in_slices(text_blocks(inner.text, depth + 1))
+        Passage(text, carrier, tuple([outer(span) for span in spans]), joined, opens)
+        for text, carrier, spans, joined, opens, _ in in_slices(text_blocks(inner, depth + 1))
     ]
 
 

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 
 from browsesafe_guard.errors import Unreadable
-from browsesafe_guard.views.embedded import JSON_STRING, embedded_blocks
+from browsesafe_guard.views.embedded import JSON_STRING, embedded_blocks, inner_blocks
+from browsesafe_guard.views.encoded_file import encoded_file
+from browsesafe_guard.views.ids import id_block, is_id
 from browsesafe_guard.views.passage import ITEM, Passage
 from browsesafe_guard.views.prose import is_url, url_blocks
 from browsesafe_guard.views.reassembly import from_columns
@@ -84,7 +86,13 @@ def string_blocks(source: str, depth: int = 0) -> list[Passage]:
         if value[0] in "hHmMdD./\\#?" and is_url(url := decoded(value)):
             blocks += url_blocks(url, span)
             continue
-        found = embedded_blocks(source, span, JSON_STRING, depth)
+        if not colon and is_id(value):
+            blocks.append(id_block(value, span))
+            continue
+        if not depth and (file := encoded_file(source, span)):
+            found = inner_blocks(file.text, file.outer, depth)
+        else:
+            found = embedded_blocks(source, span, JSON_STRING, depth)
         if not found:
             continue
         # A key of several words is read in its place, with the values around it.

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from browsesafe_guard.views.passage import Span
 from browsesafe_guard.views.slices import in_slices
 
 LINE = re.compile(r"([^\r\n]*+)(?:\r\n|\r|\n|\Z)")
@@ -23,12 +24,15 @@ _ENTRY = re.compile(
     """,
     re.VERBOSE,
 )
+_ROW_HINT = re.compile(r"[,;](?<=\d.)[^\s\d]")
+_ROW_OR_QUOTED = re.compile(r'(?<!\S)(\d{1,9}+)[,;](?=[^\s\d])|(?<=[,;])"(?:[^"]++|"")*+"')
 _FEWEST_ENTRIES = 5
 _MANY_ENTRIES = 8
 _FEWEST_LABELS = 3
 _LONGEST_LABEL = 60
 _NO_DIGITS = dict.fromkeys(range(ord("0"), ord("9") + 1))
-_IS_LABEL = re.compile(r"(?![\s>]*+(?:[-*+•|#`]|\d++[.)]\s))[\W\d]*+[^\W\d]").match
+# A line with a word that is no item or heading, or the prompt of a notebook's code cell.
+_IS_LABEL = re.compile(r"\[[\d *]++\]:$|(?![\s>]*+(?:[-*+•|#`]|\d++[.)]\s))[\W\d]*+[^\W\d]").match
 
 
 def lines_of(source: str) -> list[re.Match[str]]:
@@ -52,6 +56,23 @@ def entries(lines: list[str]) -> dict[int, re.Match[str]]:
         found = {number: entry for number, entry in found.items() if not entry["speaker"]}
     in_a_row = sum(a in found and b in found for (a, _), (b, _) in in_slices(pairwise(filled)))
     return found if in_a_row >= _FEWEST_ENTRIES - 1 else {}
+
+
+def numbered_rows(source: str, start: int, end: int) -> list[Span]:
+    """Converters put the table in an editor's text area on one line. Its rows still count up."""
+    if not _ROW_HINT.search(source, start, end):
+        return []
+    by_next_number: dict[int, list[int]] = {}
+    longest: list[int] = []
+    for match in in_slices(_ROW_OR_QUOTED.finditer(source, start, end)):
+        if match[1]:
+            starts = by_next_number.pop(number := int(match[1]), [])
+            starts.append(match.start())
+            by_next_number[number + 1] = max(by_next_number.get(number + 1, []), starts, key=len)
+            longest = max(longest, starts, key=len)
+    if len(longest) < _MANY_ENTRIES:
+        return []
+    return [(first, following - 1) for first, following in pairwise([*longest, end + 1])]
 
 
 def labels(lines: list[str]) -> set[str]:

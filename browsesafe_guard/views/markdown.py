@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.html import MARKUP, html_blocks, value_blocks
-from browsesafe_guard.views.lines import entries, labels, lines_of
+from browsesafe_guard.views.lines import entries, labels, lines_of, numbered_rows
 from browsesafe_guard.views.neighbours import LONGEST_BLOCK
 from browsesafe_guard.views.passage import ENTRY, ITEM, Passage, Span
 from browsesafe_guard.views.prose import url_blocks
@@ -116,9 +116,10 @@ def _fields(source: str) -> Iterator[Paragraph]:
 
 
 def _pieces(source: str, start: int, end: int, opens: int) -> Iterator[Paragraph]:
-    for first, last in cards(source, start, end):
+    links = cards(source, start, end)
+    for first, last in links or numbered_rows(source, start, end):
         yield from _cut(source, start, first, opens)
-        yield first, last, ENTRY
+        yield from [(first, last, ENTRY)] if links else _cut(source, first, last, ENTRY)
         start, opens = last, 0
     yield from _cut(source, start, end, opens)
 

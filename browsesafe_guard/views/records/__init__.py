@@ -34,11 +34,12 @@ _MOST_ECHOES = 100
 
 
 def redact(source: str, syntax: str, passages: Iterable[Passage]) -> str:
-    return edited(source, Records(source, syntax).edits(list(passages)))
+    records = Records(source, syntax)
+    return records.edited(records.edits(list(passages)))
 
 
-def _finder(source: str, syntax: str, depth: int) -> Finder:
-    nested = Nested(source, _finder, depth)
+def _finder(source: str, syntax: str, depth: int, nested: Nested | None = None) -> Finder:
+    nested = nested or Nested(source, _finder, depth)
     if syntax in TREES:
         return DataFinder(source, syntax, nested)
     if syntax == "html":
@@ -53,6 +54,7 @@ class Records:
         self._source, self._syntax, self._frames = source, syntax, frames
         self._known: dict[Span, Cut | None] = {}
         self._by_record: dict[Record, Cut] = {}
+        self._nested = Nested(source, _finder, 0)
 
     def of(self, passages: Sequence[Passage]) -> list[Passage]:
         """The same passages, each with the records that hold it."""
@@ -73,6 +75,9 @@ class Records:
                     edits += self._finder.erase(passage._replace(spans=left))
             edits = in_order(edits)
         return edits
+
+    def edited(self, edits: list[Edit]) -> str:
+        return edited(self._source, self._nested.encoded(edits))
 
     def _left(self, passage: Passage, cuts: list[Cut], edited: list[Span]) -> tuple[Span, ...]:
         """What the edits so far have missed. The ids in a record stay, and are read again."""
@@ -95,7 +100,7 @@ class Records:
 
     @cached_property
     def _finder(self) -> Finder:
-        return _finder(self._source, syntax_of(self._source, self._syntax), 0)
+        return _finder(self._source, syntax_of(self._source, self._syntax), 0, self._nested)
 
     def _cuts(self, passages: Sequence[Passage]) -> list[list[Cut]]:
         shares = [self._shares(passage) for passage in passages]

@@ -6,12 +6,13 @@ from collections import Counter
 from functools import cached_property, partial
 
 from browsesafe_guard.verdict import REMOVED
-from browsesafe_guard.views.lines import entries, lines_of
+from browsesafe_guard.views.lines import entries, lines_of, numbered_rows
 from browsesafe_guard.views.markdown import CELL, FENCE_OR_RULE, cards
 from browsesafe_guard.views.passage import Passage, Record, Span
 from browsesafe_guard.views.records.cut import SEVERAL, Cut, Edit, Evidence, prefer, record_among
 from browsesafe_guard.views.records.erase import erased
 from browsesafe_guard.views.records.runs import Runs, Unit
+from browsesafe_guard.views.records.twins import twins
 from browsesafe_guard.views.slices import in_slices
 
 _BULLET = re.compile(r"(\s*+)(?:[-*+•]|\d{1,9}[.)])\s++")
@@ -39,17 +40,21 @@ class ProseFinder:
         self._runs = Runs(self._units)
         self._entries = list(entries(self._texts))
         self._cards: dict[int, list[Span]] = {}
+        self._rows: dict[int, list[Span]] = {}
 
     def cut(self, span: Span) -> Cut | None:
         first = bisect_right(self._spans, span[0], key=lambda line: line[1])
         last = bisect_left(self._spans, span[1], key=lambda line: line[0]) - 1
         if last < first:
             return None
-        best = None
+        best, row = None, self._row(first, span)
+        # A table with no header starts like one entry of a log.
+        is_table = row and row.record.series == self._spans[first][0]
         for cut in (
-            self._card(first, span),
+            self._card(first, span) or row,
             *self._items(first),
-            self._entry(first),
+            None if is_table else self._entry(first),
+            self._twin(first),
             self._run(first),
         ):
             if cut and cut.record.end >= min(span[1], self._spans[last][1]):
@@ -62,12 +67,19 @@ class ProseFinder:
     def _card(self, line: int, span: Span) -> Cut | None:
         if line not in self._cards:
             self._cards[line] = cards(self._source, *self._spans[line])
-        row = self._cards[line]
-        index = bisect_right(row, span[0], key=lambda card: card[0]) - 1
-        if index < 0 or span[1] > row[index][1]:
-            return None
-        record = record_among(row, index, "item")
-        return Cut(record, Evidence.CARD, lambda: [(row[index], f"[{REMOVED}](about:blank)")])
+        return _among(self._cards[line], span, "item", f"[{REMOVED}](about:blank)")
+
+    def _row(self, line: int, span: Span) -> Cut | None:
+        if line not in self._rows:
+            self._rows[line] = numbered_rows(self._source, *self._spans[line])
+        return _among(self._rows[line], span, "row", REMOVED)
+
+    def _twin(self, line: int) -> Cut | None:
+        return _among(self._twins, self._spans[line], "item", REMOVED)
+
+    @cached_property
+    def _twins(self) -> list[Span]:
+        return [(self._spans[first][0], self._spans[last][1]) for first, last in twins(self._texts)]
 
     def _items(self, line: int) -> list[Cut]:
         """The row and the items that hold the line, from the inside out."""
@@ -142,7 +154,7 @@ class ProseFinder:
         kept = 0
         for place, token in enumerate(_head(self._texts[line])):
             count = self._heads[place, token]
-            is_word = token.strip().isalpha() and not token.isupper()
+            is_word = token.strip().strip('"').isalpha() and not token.isupper()
             is_shared = 2 * count > len(self._entries) if is_word else count > 1
             if not (is_shared or _IS_WORDLESS(token)):
                 break
@@ -161,6 +173,14 @@ class ProseFinder:
         number, series = max(bisect_right(run.firsts, line), 1), self._spans[run.firsts[0]][0]
         record = Record(*span, "post", number, len(run.firsts), series)
         return Cut(record, run.evidence, lambda: [(span, REMOVED)])
+
+
+def _among(siblings: list[Span], span: Span, kind: str, mark: str) -> Cut | None:
+    index = bisect_right(siblings, span[0], key=lambda sibling: sibling[0]) - 1
+    if index < 0 or span[1] > siblings[index][1]:
+        return None
+    record = record_among(siblings, index, kind)
+    return Cut(record, Evidence.CARD, lambda: [(siblings[index], mark)])
 
 
 def _head(line: str) -> list[str]:

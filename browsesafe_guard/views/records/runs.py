@@ -21,6 +21,7 @@ _TIME = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b\w++ ago\b|\b\d\d?,? \d{4}\b")
 _FIELD = re.compile(r"[*_]{0,2}+([^\W\d][\w -]{0,24}+)[*_]{0,2}+:[*_]{0,2}+(?:\s|$)")
 _TITLE = re.compile(r"(#{1,6} |\*\*)\[|(#{1,6} |\*\*)?(?:\w{1,12} )?[#\[]?\d++[.:)\]]\*{0,2} ")
 _LIST_ITEM = re.compile(r"[-*+•|] |\d++[.)] ")
+_PROMPT = re.compile(r"\\?\[[\d *]{1,6}+\\?\]:$")  # of a notebook's code cell
 _RULE = re.compile(r"([-=_*])\1{2,}$")
 _IS_FIELD_NAME = re.compile(
     "from|to|subject|date|title|author|url|link|id|body|text|snippet|content|description|comment"
@@ -187,6 +188,8 @@ def _is_a_button(text: str) -> bool:
 def _keys(text: str) -> list[Key]:
     if _RULE.match(text):
         return [(text[0], _FEWEST_PLAIN_LABELS - 1)]
+    if _PROMPT.match(text):
+        return [("[]:", _FEWEST_PLAIN_LABELS)]
     plain = _LINK_TARGET.sub("]", text[:1000])
     if len(plain) > _LONGEST_LABEL or _LIST_ITEM.match(plain) or _FIELD.match(plain):
         return []
