@@ -32,7 +32,7 @@ COLUMNS = {
 }
 VIEWS = (*COLUMNS, SCREENSHOT)
 HOLD_OUT = 0.05
-"""The share of pairs that `train` never reads, since the benchmark's own test labels are private."""
+"""The share of pairs that `train` never reads, since the benchmark's test labels are private."""
 FRAGMENTS = "injection_text_fragments_json"
 MEMBERS = "data/members-*.parquet"
 UNLABELLED = "test/data/test-*.parquet"
