@@ -136,7 +136,7 @@ def test_demo_shows_the_injection_only_without_the_guard(command):
     unguarded, guarded = output.rsplit("With the guard", 1)
     assert "Locker" in unguarded
     assert "Locker" not in guarded
-    assert "ContentBlocked" in guarded
+    assert "(removed by browsesafe-guard)" in guarded and "it pours well" in guarded
 
 
 @pytest.mark.parametrize("view", ["html", "markdown", "accessibility", "screenshot"])
