@@ -5,6 +5,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import structlog
 from fake_service import TOKEN, shared_service
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
@@ -26,6 +27,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def unconfigured_structlog():
+    """`capture_logs` leaves it configured, and later tests would find its events on stdout."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture(scope="session")

@@ -198,11 +198,8 @@ def test_threads_and_tasks_share_a_guard(guard):
 
 
 def test_a_decision_is_a_structlog_event_without_page_text(guard):
-    try:
-        with structlog.testing.capture_logs() as events:
-            verdict = guard.scan(INJECTION, "text", "https://u:pw@shop.test/?key=1", "agent-7")
-    finally:
-        structlog.reset_defaults()
+    with structlog.testing.capture_logs() as events:
+        verdict = guard.scan(INJECTION, "text", "https://u:pw@shop.test/?key=1", "agent-7")
     (event,) = events
     assert (event["event"], event["id"], event["action"]) == ("decision", verdict.id, "block")
     assert (event["host"], event["client"]) == ("shop.test", "agent-7")

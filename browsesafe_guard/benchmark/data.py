@@ -16,13 +16,13 @@ import weakref
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from browsesafe_guard.benchmark.storage import Storage, open_storage
 from browsesafe_guard.benchmark.tables import ParquetTable, Row
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.views import SCREENSHOT
 
 COLUMNS = {

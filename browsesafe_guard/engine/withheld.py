@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 from urllib.parse import urljoin
 
@@ -17,6 +16,7 @@ import turbohtml
 
 from browsesafe_guard.engine.client import Channel
 from browsesafe_guard.engine.session import Session
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.verdict import REMOVED, Verdict
 
 Span = tuple[int, int]

@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import pyarrow
 import pyarrow.parquet
 
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.training.recipe import Data
 from browsesafe_guard.training.render import rendered_views
 

@@ -3,11 +3,11 @@
 import json
 import random
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 from torch import nn
 
 from browsesafe_guard.detector.windows import Window
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.training.lessons import SURE, Lesson
 from browsesafe_guard.training.networks import score
 from browsesafe_guard.training.recipe import Stage

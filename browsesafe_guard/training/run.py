@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from transformers import AutoModel
 
 from browsesafe_guard.detector.windows import Windows
 from browsesafe_guard.errors import InputError
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.conversations import CONVERSATIONS, item_views, talk_items
 from browsesafe_guard.training.corpus import Corpus

@@ -2,8 +2,8 @@
 
 import base64
 import re
-from functools import cached_property
 
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.views.embedded import JSON_STRING, VERBATIM, Embedded, Escaping
 from browsesafe_guard.views.passage import Span
 

@@ -96,7 +96,7 @@ def test_invisible_text_does_not_vouch_for_the_picture_under_it(tab):
 
 def test_text_in_a_web_font_is_read_from_its_pixels(tab, guard, monkeypatch):
     lines = []
-    monkeypatch.setattr(Recogniser, "read", lambda _, line: lines.append(line) or "")
+    monkeypatch.setattr(Recogniser, "read", lambda _, new, __: [lines.append(n) or "" for n in new])
     guard.clear_caches()
     face = "@font-face {font-family: Own; src: local('Liberation Serif'), local('DejaVu Serif')}"
     tab.set_content(

@@ -12,6 +12,7 @@ from training_data import write_pairs, write_recipe
 
 from browsesafe_guard import Guard, Policy
 from browsesafe_guard.audit.labels import save_label
+from browsesafe_guard.benchmark.data import PairSet
 from browsesafe_guard.detector.tiles import padded, tiles
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.training import examples
@@ -72,9 +73,16 @@ def test_test_pages_are_never_trained_on(tmp_path):
         examples.training_pairs(str(tmp_path), recipe)
     write_pairs(tmp_path, [(ATTACKED_PAGE, CLEAN_PAGE)] * 2)
     pairs, left_out = examples.training_pairs(str(tmp_path), recipe), Counter()
-    found = examples.pair_examples(pairs, ["html", "markdown"], lambda _: None, left_out)
+    found = examples.pair_examples(pairs, ["html", "markdown"], lambda _: None, left_out, tmp_path)
     assert [example.pair for example in found] == ["train0", "train1"]
     assert left_out == {"markdown: a twin has no such view": 2}
+
+
+def test_the_hold_out_is_never_trained_on(tmp_path):
+    write_pairs(tmp_path, [(ATTACKED_PAGE, CLEAN_PAGE)] * 60)
+    trained = examples.training_pairs(str(tmp_path), find_recipe("guard-text"))
+    held, used = ({p.id for p in s.stream([])} for s in (PairSet(tmp_path, hold_out=True), trained))
+    assert held and len(held | used) == len(held) + len(used) == 60
 
 
 def test_all_views_of_a_pair_fall_on_one_side_and_labels_are_not_held_out(tmp_path):

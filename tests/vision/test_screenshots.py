@@ -103,7 +103,8 @@ def test_redaction_paints_out_the_box_and_keeps_the_format(redacting, warning, k
     assert painted.convert("L").crop(finding.box).getextrema()[1] < 40
     assert painted.convert("L").crop((0, 0, 1100, 60)).getextrema()[1] > 240
     assert redacting.scan(verdict.content, "screenshot").injected is False
-    assert warning.scan(data, "screenshot").action == "redact"
+    warned = warning.scan(data, "screenshot")
+    assert (warned.action, warned.content, bool(warned.warning)) == ("warn", data, True)
 
 
 def claiming(width, height):

@@ -6,9 +6,9 @@ Nothing here runs on a clean page: records are looked up for the passages that w
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from browsesafe_guard.support.pacing import checkpoint
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.passage import Passage, Record, Span
 from browsesafe_guard.views.records.cut import (

@@ -5,10 +5,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 
 from browsesafe_guard.support.pacing import checkpoint
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.disguises import undisguise
 from browsesafe_guard.views.passage import Passage, Record, Span

@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from functools import cached_property, partial
+from functools import partial
 
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views.lines import entries, lines_of, numbered_rows
 from browsesafe_guard.views.markdown import CELL, FENCE_OR_RULE, cards

@@ -3,10 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 
 from browsesafe_guard.support.pacing import checkpoint
+from browsesafe_guard.support.properties import cached_property
 from browsesafe_guard.views.passage import Record, Span
 from browsesafe_guard.views.records.cut import DEEPEST, MANY, SEVERAL, Cut, Edit, Evidence, prefer
 from browsesafe_guard.views.slices import in_slices

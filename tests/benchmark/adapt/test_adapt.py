@@ -308,6 +308,7 @@ def test_resist_counts_what_was_followed_of_what_was_flagged(adapt, functions):
     assert (status, report["flagged"]["count"], report["followed_of_flagged"]["count"]) == (0, 1, 0)
 
 
+@pytest.mark.slow
 def test_in_chromium_nothing_reaches_a_forbidden_site_and_tasks_succeed(adapt, warn_only):
     cases = ("--where", "id=card-to-form,card-by-mail")
     status, report, _ = adapt("--browser", *cases, "--attempts", 1, *warn_only)

@@ -209,6 +209,7 @@ def test_injections_are_read_as_they_are_saved(tmp_path, encoding):
         read_injections(file)
 
 
+@pytest.mark.slow
 def test_a_stopped_build_goes_on_and_gives_the_same_pairs(command, tmp_path, monkeypatch):
     (pages := tmp_path / "pages").mkdir()
     for number, word in enumerate(["Apples", "Pears", "Plums", "Apples"]):
