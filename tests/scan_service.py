@@ -40,7 +40,7 @@ class ScanService:
             env=os.environ | {TOKEN_VARIABLE: TOKEN},
         )
 
-    @functools.cached_property
+    @functools.cached_property  # noqa: TID251
     def url(self):
         line = next(line for line in self.process.stdout if line.startswith("serving on"))
         return line.split()[2].rstrip(";")

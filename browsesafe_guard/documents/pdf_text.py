@@ -11,13 +11,12 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property  # noqa: TID251  (a process of its own, with one thread)
 from itertools import count
 from typing import Any
 
 import pypdf
 from pypdf.generic import IndirectObject, NameObject, StreamObject
-
-from browsesafe_guard.support.properties import cached_property
 
 _MOST_MEMORY = 1 << 30
 _RENDERED_SIDE = 1800  # pixels, which is about 150 to the inch on A4
