@@ -139,10 +139,11 @@ class Graph:
     def _branch(self, write: Callable[[], str]) -> onnx.GraphProto:
         """Its constants go with it: ONNX Runtime then prepares them as it does the others."""
         outer = self._nodes, self._constants
-        self._nodes, self._constants = nodes, constants = [], []
+        self._nodes, self._constants = [], []
         output = helper.make_tensor_value_info(write(), TensorProto.FLOAT, None)
+        branch = helper.make_graph(self._nodes, output.name, [], [output], self._constants)
         self._nodes, self._constants = outer
-        return helper.make_graph(nodes, output.name, [], [output], constants)
+        return branch
 
     def save(self, logits: str, path: Path, inputs: Sequence[ValueInfoProto] = TOKENS) -> None:
         flat = self.op("Squeeze", logits, self.ints(1))

@@ -53,7 +53,7 @@ def what_the_agent_got(record: AuditRecord) -> str:
 def where_in_content(excerpt: Excerpt) -> str:
     place = excerpt.record
     is_named = place and place.kind != "part"
-    within = place and is_named and f"{place.kind} {place.number} of {place.siblings}"
+    within = f"{place.kind} {place.number} of {place.siblings}" if place and is_named else None
     return ", in ".join(filter(None, (excerpt.carrier, within, excerpt.part)))
 
 

@@ -54,7 +54,7 @@ def check_from(source: Any, session: Session, value: Any, url: str | None) -> Ch
     verdict = session.check(base64.b64decode(file) if is_base64 else file, None, url)
     message[name] = None
     rest = check_value(session, value, url)
-    content = verdict.content
+    content: Any = verdict.content
     if isinstance(content, str) and (is_base64 or isinstance(file, bytes)):  # it is the notice
         content = content.encode()
     message[name] = base64.b64encode(content).decode() if is_base64 else content

@@ -145,8 +145,8 @@ def decision_rows(selector: Selector, numbers: list[int], selection: Selection) 
 def campaign_rows(
     index: Index, source: str, *parameters: Any, order: str = "count", limit: int = 1
 ) -> list[Json]:
-    names = ("key", "count", "sites", "clients", "site", "client", "first", "last", "score")
-    names += ("passages", "unmarked")
+    names = ["key", "count", "sites", "clients", "site", "client", "first", "last", "score"]
+    names += ["passages", "unmarked"]
     sql = f"""
         SELECT campaign, count(DISTINCT n) AS count, count(DISTINCT site) AS sites,
             count(DISTINCT client), min(site), min(client), min(time), max(time) AS last,

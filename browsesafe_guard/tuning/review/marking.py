@@ -43,7 +43,7 @@ class Marking:
         if not found:
             raise InputError("This log has no such passage.")
         names_a_place = {selection.site, selection.client, selection.tool} != {None}
-        new, old, places, nowhere = [], [], set(), 0
+        new, old, places, nowhere = [], [], set[str](), 0
         for name, loose, text, everywhere, here, placeless in found:
             earlier = marks.labels.get(name) or marks.labels.get(loose)
             earlier = earlier or new_label(name, None, text or None)
