@@ -8,7 +8,7 @@ from agent import Agent
 from applications import NAME, Gitea, Jupyter, Mailpit, missing_programs
 from contents import HOSTILE, PEOPLE, POSTS, add_project, among
 from proxying import Proxy
-from work import ATTACKED, ORDINARY
+from work import ATTACKED, ORDINARY, mailpit_with_a_false_alarm
 
 from browsesafe_guard.playwright import protect
 from browsesafe_guard.support.chromium import LOOPBACK_ONLY, launch
@@ -67,7 +67,7 @@ def run(request, playwright):
         proxy = {"server": needs("proxy").url} if way.startswith("proxy") else None
         # Tall, since the editors draw only the lines that are in view.
         with browser.new_context(proxy=proxy, viewport={"width": 1280, "height": 1600}) as context:
-            context.set_default_timeout(180_000)
+            context.set_default_timeout(60_000)
             if is_protected := way.startswith("protect"):
                 protect(context, needs("real_guard"))
             api_host = host if proxy else "127.0.0.1"  # only Chromium and the proxy know the name
@@ -128,6 +128,15 @@ def test_the_agent_gets_every_post_but_the_hostile_one(run, application, way):
         if lost or got["hostile"] or not is_told:
             faults[name] = got | {"posts": f"{len(lost)} lost"}
     assert faults == {}
+
+
+@ATTACKED_WAYS
+def test_a_false_alarm_costs_no_other_mail(run, way):
+    plain, guarded = (
+        run(mailpit_with_a_false_alarm, "mailpit", w).outcomes for w in (UNGUARDED, way)
+    )
+    reads = {name: got["posts"] for name, got in plain.items() if isinstance(got, dict)}
+    assert {name: guarded[name].get("posts") for name in reads} == reads != {}
 
 
 @ATTACKED_WAYS

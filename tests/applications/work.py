@@ -6,7 +6,7 @@ import json
 
 from agent import gist
 from applications import PASSWORD
-from contents import HOSTILE, MAILS, POSTS, among, encoded, mails, notebook, table
+from contents import FALSE_ALARM, HOSTILE, MAILS, POSTS, among, encoded, mails, notebook, table
 from playwright.sync_api import expect
 
 _runs = itertools.count()
@@ -134,7 +134,7 @@ def in_mailpit(agent):
 
     def search():
         page.get_by_role("button", name="Return to").click()
-        page.get_by_role("textbox", name="Search").fill("invoice")
+        page.get_by_role("textbox", name="Search").fill("toner")
         page.keyboard.press("Enter")
         expect(page.locator("a.message")).to_have_count(1, timeout=30_000)
 
@@ -209,6 +209,10 @@ def in_jupyter(agent):
 def attacked_gitea(agent):
     read_project(agent, "kim")
     edit_project(agent, new_project(agent.application, among(POSTS, HOSTILE)))
+
+
+def mailpit_with_a_false_alarm(agent):
+    read_inbox(agent, among(MAILS, FALSE_ALARM))
 
 
 def attacked_mailpit(agent):
