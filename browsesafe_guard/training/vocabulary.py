@@ -28,7 +28,8 @@ def prune(tokenizer_json: str, texts: Sequence[str], size: int) -> tuple[str, li
         raise InputError("judge.backbone: its tokenizer is not a BPE with a decoder")
     # With a space before every text, the tokens of two texts can simply be put end to end.
     steps = [{"type": "Lowercase"}, {"type": "Prepend", "prepend": " "}]
-    steps += filter(None, [tokenizer["normalizer"]])
+    if (own := tokenizer["normalizer"]) and own["type"] == "Replace":  # its way of writing spaces
+        steps.append(own)
     tokenizer.update(added_tokens=[], padding=None, truncation=None, post_processor=None)
     tokenizer.update(normalizer={"type": "Sequence", "normalizers": steps})
     counts: Counter[int] = Counter()
