@@ -2,7 +2,7 @@
 # guard-text.yaml explains the other keys.
 version: 1
 kind: fine-tune
-name: browsesafe-guard-small-1-tuned
+name: browsesafe-guard-small-2-tuned
 seed: 1
 views: [html, markdown, accessibility]
 replay: 2  # pairs of the model's own training data for each of yours, so that it forgets little

@@ -36,7 +36,7 @@ def test_pairs_and_labels_change_the_verdicts_they_are_about(command, guard, tmp
     save_label(tmp_path / "labels.jsonl", "1", "harmless", FALSE_ALARM)
     save_label(tmp_path / "labels.jsonl", "2", "attack", None)
     write_pages(tmp_path / "pages")
-    settings = {"views": ["html"], "held_out": 0, "min_steps": 30, "learning_rate": 5e-5}
+    settings = {"views": ["html"], "held_out": 0, "learning_rate": 5e-5}
     run = [write_recipe(tmp_path / "r.yaml", "fine-tune", **settings), "--run", tmp_path / "run"]
 
     data = ["--source", tmp_path / "pairs", "--labels", tmp_path / "labels.jsonl"]
