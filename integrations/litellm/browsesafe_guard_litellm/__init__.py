@@ -26,6 +26,7 @@ __all__ = ["Guardrail"]
 
 _CONVERSATIONS = ("messages", "input")
 _CALLS_UNDER_WAY, _LONGEST_CALL_SECONDS = 100_000, 2 * 3600
+_Unified: Any = UnifiedLLMGuardrails  # it has no types
 
 
 class Guardrail(CustomGuardrail):
@@ -86,15 +87,13 @@ class Guardrail(CustomGuardrail):
         if not self._is_watched(data):
             return response
         data["guardrail_to_apply"] = self
-        return await UnifiedLLMGuardrails().async_post_call_success_hook(
-            data, user_api_key_dict, response
-        )
+        return await _Unified().async_post_call_success_hook(data, user_api_key_dict, response)
 
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: Any, response: Any, request_data: dict[str, Any]
     ) -> AsyncGenerator[Any, None]:
         if self._is_watched(request_data):
-            response = UnifiedLLMGuardrails().async_post_call_streaming_iterator_hook(
+            response = _Unified().async_post_call_streaming_iterator_hook(
                 user_api_key_dict,
                 response,
                 request_data,

@@ -128,7 +128,7 @@ def last_user_text(items: list[Any]) -> str | None:
 
 def tool_and_arguments(call: dict[str, Any]) -> tuple[str, Any]:
     inner = call.get("function") or call.get("custom") or call
-    arguments = inner.get("arguments", inner.get("input"))
+    arguments: Any = inner.get("arguments", inner.get("input"))
     with suppress(TypeError, ValueError, RecursionError):  # a custom tool takes any text
         arguments = json.loads(arguments)
     return str(inner.get("name") or call.get("type") or "tool"), arguments
