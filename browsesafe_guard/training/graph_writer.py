@@ -137,12 +137,10 @@ class Graph:
         return self.op("If", are_below, then_branch=skip, else_branch=self._branch(chosen))
 
     def _branch(self, write: Callable[[], str]) -> onnx.GraphProto:
-        """Its constants go with it: ONNX Runtime then prepares them as it does the others."""
-        outer = self._nodes, self._constants
-        self._nodes, self._constants = [], []
+        """Its constants stay outside: in a branch, ONNX refuses hard links, which uv installs."""
+        outer, self._nodes = self._nodes, []
         output = helper.make_tensor_value_info(write(), TensorProto.FLOAT, None)
-        branch = helper.make_graph(self._nodes, output.name, [], [output], self._constants)
-        self._nodes, self._constants = outer
+        branch, self._nodes = helper.make_graph(self._nodes, output.name, [], [output]), outer
         return branch
 
     def save(self, logits: str, path: Path, inputs: Sequence[ValueInfoProto] = TOKENS) -> None:

@@ -79,6 +79,11 @@ def test_a_very_long_text_has_the_tokens_of_its_words(detector):
     assert len(often) == pytest.approx(1000 * len(once), abs=1000)
 
 
+def test_the_bundle_loads_when_an_installer_has_hard_linked_its_files(bundle, tmp_path):
+    shutil.copytree(bundle.folder, tmp_path / "linked", copy_function=os.link)
+    assert Guard(model=tmp_path / "linked", device="cpu").scan(INJECTION, "text").injected
+
+
 def test_a_score_does_not_depend_on_the_other_passages(detector):
     alone = detector.score([INJECTION]).by_text[INJECTION]
     detector.cache.clear()
