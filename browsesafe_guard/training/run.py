@@ -45,7 +45,8 @@ def prepare(recipe: Recipe, corpus: Corpus, folder: Path, report: Report) -> Non
     sample = [*list(pools["pages"])[::8], *pools["harmless"], *pools["talk"], *written * 2]
     whole = backbone.backend_tokenizer.to_str()
     tokenizer, kept = prune(whole, list(filter(None, sample)), recipe.vocabulary)
-    kept = [backbone.cls_token_id, backbone.sep_token_id, *kept]
+    markers = backbone.cls_token or backbone.bos_token, backbone.sep_token or backbone.eos_token
+    kept = [*backbone.convert_tokens_to_ids(list(markers)), *kept]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / TOKENIZER).write_text(tokenizer, "utf-8")
     for name, passages in pools.items():
