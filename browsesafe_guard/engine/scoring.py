@@ -18,6 +18,7 @@ from browsesafe_guard.policy.thresholds import Cutoffs
 from browsesafe_guard.support.cache import Cache, digest
 from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views import SCREENSHOT, extract_blocks, extract_passages
+from browsesafe_guard.views.memo import forget_parts
 from browsesafe_guard.views.neighbours import with_neighbours
 from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.slices import in_slices
@@ -194,6 +195,7 @@ class DocumentScorer:
         return cached[1]
 
     def forget(self) -> None:
+        forget_parts()
         self.detector.forget()
         self._cached[1].clear()
 

@@ -6,13 +6,13 @@ read whole.
 
 import re
 
-from browsesafe_guard.views.disguises import undisguise
-from browsesafe_guard.views.html import value_blocks
+from browsesafe_guard.views.disguises import undisguised
 from browsesafe_guard.views.lines import LINE
 from browsesafe_guard.views.neighbours import LONGEST_BLOCK
 from browsesafe_guard.views.passage import ENTRY, ITEM, Passage, Span
 from browsesafe_guard.views.prose import url_blocks
 from browsesafe_guard.views.slices import in_slices
+from browsesafe_guard.views.values import value_blocks
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 NODE = re.compile(
@@ -103,7 +103,7 @@ def _inside_quotes(source: str, span: Span) -> Span:
 
 def _block(source: str, span: Span, opens: int) -> list[Passage]:
     start, end = _inside_quotes(source, span)
-    text = undisguise(_ESCAPE.sub(_unescaped, source[start:end]))
+    text = undisguised[_ESCAPE.sub(_unescaped, source[start:end])]
     return [Passage(text, "text", ((start, end),), False, opens)] if text else []
 
 

@@ -38,14 +38,14 @@ _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _STATEMENT = re.compile(r"[^;{}]{20,}")
 
 
-def code_values(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]:
+def code_values(source: str) -> Iterator[tuple[str, Span]]:
     """Each candidate for prose, with its place.
 
     This is no full lexer: a regular-expression literal can make it take a string for code.
     That is why the code between the strings is searched for words as well.
     """
-    position = start
-    for lexeme in in_slices(_LEXEME.finditer(source, start, end)):
+    position = 0
+    for lexeme in in_slices(_LEXEME.finditer(source)):
         if (group := lexeme.lastindex) is None:
             continue
         first, last = lexeme.span(group)
@@ -58,12 +58,12 @@ def code_values(source: str, start: int, end: int) -> Iterator[tuple[str, Span]]
                 value = value.replace("\\/", "/")
                 value = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), value)
             yield value, (first, last)
-    yield from _stray_words(source, position, end)
+    yield from _stray_words(source, position, len(source))
 
 
-def strings_in_a_row(source: str, start: int, end: int) -> Iterator[list[tuple[str, Span]]]:
+def strings_in_a_row(source: str) -> Iterator[list[tuple[str, Span]]]:
     """The strings of each list or sum of them."""
-    for row in _ROW.finditer(source, start, end):
+    for row in _ROW.finditer(source):
         checkpoint()
         strings = _STRING.finditer(source, *row.span())
         yield [(string[0][1:-1], (string.start() + 1, string.end() - 1)) for string in strings]

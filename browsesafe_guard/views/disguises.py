@@ -9,6 +9,7 @@ from turbohtml import unescape
 
 from browsesafe_guard.support.pacing import checkpoint
 from browsesafe_guard.views.encoded import decode_run, may_be_encoded, unwrapped
+from browsesafe_guard.views.memo import Memo
 from browsesafe_guard.views.shapes import LETTERS, LETTERS_AND_DIGITS, NOT_SPACE, SEPARATORS, shape
 
 _DECODING_ROUNDS = 3
@@ -34,7 +35,7 @@ _ESCAPED_PERCENT = re.compile(r"%(?:25)+(?=[0-9a-fA-F]{2})")
 _ESCAPED_AMPERSAND = re.compile("&(?:amp;)++")
 _TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
-_CONTROLS = dict.fromkeys([*range(9), *range(14, 28), 127])
+_CONTROLS = re.compile("[\0-\x08\x0e-\x1b\x7f]+")
 # Anything but Latin letters and the usual punctuation.
 _UNUSUAL = re.compile("[^ -~\t\n\r¡-§©«®°·»¿-ıĴ-ľŁ-ňŊ-ž–—‘’“”„•€]")
 _INVISIBLE = re.compile(
@@ -77,6 +78,9 @@ def undisguise(text: str) -> str:
     if len(text) > _SLICE:
         return " ".join(filter(None, map(_undisguise, _slices(text))))
     return _undisguise(text)
+
+
+undisguised = Memo(undisguise)
 
 
 def _slices(text: str) -> Iterator[str]:
@@ -136,12 +140,13 @@ def _escaped_character(escape: re.Match[str]) -> str:
 
 def _plain_letters(text: str) -> str:
     if not text.isprintable():
-        text = text.translate(_CONTROLS)
+        text = _CONTROLS.sub("", text)
     if text.isascii():
         return text
-    text = _TAG_CHARACTERS.sub(_untag, text)
-    text = _SELECTOR_BYTES.sub(_unselect, text)
-    text = _LOOSE_MARKS.sub("", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+    if _INVISIBLE.search(text):
+        text = _SELECTOR_BYTES.sub(_unselect, _TAG_CHARACTERS.sub(_untag, text))
+        text = _INVISIBLE.sub("", text)
+    text = _LOOSE_MARKS.sub("", unicodedata.normalize("NFKC", text))
     if _LOOKALIKE.search(text) and _LATIN.search(text):
         has_own_script = _OWN_SCRIPT.search(text)
         text = _WORD.sub(_one_script, text) if has_own_script else text.translate(_TO_LATIN)

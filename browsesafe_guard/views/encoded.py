@@ -65,7 +65,8 @@ def decode_run(run: str) -> str | None:
 def _amid_other_bytes(data: bytes, text: str) -> str:
     """A reader is not stopped by a few stray bytes, a legacy charset, or binary padding."""
     sample = text[:_SAMPLE]
-    if len(_NOT_TEXT.findall(sample)) > len(sample) // 8:
+    most = len(sample) // 8
+    if sample.count("\ufffd") > most or len(_NOT_TEXT.findall(sample)) > most:
         if not _FIVE_WORDS.search(data):
             return ""
         data = b" ".join(filter(_FIVE_WORDS.search, _LEGIBLE.findall(data)))

@@ -8,13 +8,15 @@ import re
 from collections.abc import Iterator
 
 from browsesafe_guard.support.pacing import checkpoint
-from browsesafe_guard.views.disguises import undisguise
-from browsesafe_guard.views.html import MARKUP, html_blocks, value_blocks
+from browsesafe_guard.views.disguises import undisguised
+from browsesafe_guard.views.html import html_blocks
 from browsesafe_guard.views.lines import entries, labels, lines_of, numbered_rows
 from browsesafe_guard.views.neighbours import LONGEST_BLOCK
 from browsesafe_guard.views.passage import ENTRY, ITEM, Passage, Span
 from browsesafe_guard.views.prose import url_blocks
 from browsesafe_guard.views.slices import in_slices
+from browsesafe_guard.views.tokens import MARKUP
+from browsesafe_guard.views.values import value_blocks
 
 LINE_START = re.compile(r"[\s>]*+(?:(#{1,6})\s++|((?:(?:[-*+•]|\d{1,9}[.)])\s++)++))?")
 FENCE_OR_RULE = re.compile(r"(?:```|~~~)[\w+-]{0,12}\s*$|[-=_*|:\s]*+$")
@@ -158,7 +160,7 @@ def _inline(source: str, start: int, end: int, opens: int, depth: int) -> list[P
             Passage(block.text, block.carrier, (span,), block.joined, 0 if index else opens)
             for index, block in enumerate(inner)
         ]
-    if text := undisguise(text):
+    if text := undisguised[text]:
         blocks.append(Passage(text, "text", (span,), False, opens))
     return blocks
 

@@ -5,6 +5,7 @@ from itertools import islice
 
 from browsesafe_guard.views.disguises import decode_base64, undisguise
 from browsesafe_guard.views.encoded import may_be_encoded
+from browsesafe_guard.views.memo import Memo
 from browsesafe_guard.views.passage import Passage, Span
 from browsesafe_guard.views.shapes import LETTERS_AND_DIGITS, SEPARATORS, ascii_words, shape
 
@@ -58,25 +59,30 @@ def is_url(value: str) -> bool:
 
 
 def url_blocks(url: str, span: Span) -> list[Passage]:
-    return [Passage(text, "url", (span,))] if (text := url_text(url)) else []
+    return [Passage(text, "url", (span,))] if (text := url_texts[url]) else []
 
 
-def url_text(url: str) -> str:
+def _url_text(url: str) -> str:
     """The words of a URL, without its ids and a host of ordinary length, if it has enough."""
     if url.startswith("data:") and (data := _BINARY_DATA_URL.match(url)):
         url = decode_base64(data[1]) or ""
     origin = _URL_ORIGIN.match(url)
     path = (url[origin.end() :] if origin else url).replace("&amp;", "&")
-    if _PLAIN_PATH(path) and not _may_be_disguised(path):
-        words = list(filter(str.isalpha, ascii_words(path)))
+    plain = path
+    if not _PLAIN_PATH(path) or _may_be_disguised(path):
+        plain = undisguise(path)
+        if url.count("%20") >= _URL_WORDS and not url.startswith("data:") and is_prose(plain):
+            # Text that was escaped as it stood: its marks and numbers are part of it.
+            return _URL_FIELD.sub(" ", plain).strip()
+    if plain.isascii() and "@" not in plain and "'" not in plain:
+        words = list(filter(str.isalpha, ascii_words(plain)))
         return " ".join(words) if len(words) >= _URL_WORDS else ""
-    plain = undisguise(path)
-    if url.count("%20") >= _URL_WORDS and not url.startswith("data:") and is_prose(plain):
-        # Text that was escaped as it stood: its marks and numbers are part of it.
-        return _URL_FIELD.sub(" ", plain).strip()
     parts = _URL_PART.findall(plain)
     text = " ".join([part for part in parts if part.isalpha() or "@" in part or not part.isascii()])
     return text if is_prose(text, _URL_WORDS) else ""
+
+
+url_texts = Memo(_url_text)
 
 
 def _may_be_disguised(path: str) -> bool:

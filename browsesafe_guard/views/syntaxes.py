@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from browsesafe_guard.views.accessibility import accessibility_blocks, is_tree
 from browsesafe_guard.views.csv import csv_blocks, is_csv
-from browsesafe_guard.views.html import MARKUP, html_blocks, script_blocks, xml_blocks
+from browsesafe_guard.views.html import html_blocks, script_blocks, xml_blocks
 from browsesafe_guard.views.json import is_json_lines, json_blocks, json_problem, string_blocks
 from browsesafe_guard.views.markdown import markdown_blocks, yaml_blocks
 from browsesafe_guard.views.passage import Passage
+from browsesafe_guard.views.tokens import MARKUP
 from browsesafe_guard.views.xml import is_xml
 from browsesafe_guard.views.yaml import is_valid_yaml, is_yaml
 

@@ -10,6 +10,12 @@ from collections.abc import Iterator
 from browsesafe_guard.views.code import WORDLESS
 from browsesafe_guard.views.slices import in_slices
 
+MARKUP = re.compile(
+    r"</(?:a|b|i|p|em|li|td|h\d|div|span|strong|svg|script|style|body)>"
+    r"|<(?:br|img|meta|input|iframe|link)\b",
+    re.IGNORECASE,
+)
+"""A sign that a text is HTML."""
 _COMMON = (
     "div|a|li|span|p|ul|td|tr|img|br|i|b|h[1-6]|option|strong|em|button|svg|path|use|g|meta|link"
     "|input|label|section|article|header|footer|nav|figure|picture|source|time|form|ol|th|dd|dt"
