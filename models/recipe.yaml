@@ -52,8 +52,6 @@ judge:
   twins: 12
   clean_per_twin: 1
   learning_rate: 0.00008
-  exit_layer: 4  # a window that scores under exit_below, as a logit, skips the later layers
-  exit_below: -3.0
 teacher:
   backbone: ibm-granite/granite-embedding-311m-multilingual-r2
   frozen_layers: 6
@@ -67,6 +65,12 @@ distillation:
   twins: 10000  # each gives five windows, and the teacher scores those that leave the judge unsure
   teacher_share: 0.7  # of a target; the label makes up the rest
   steps: 1000  # of the judge in a round, on those scores
+exits:
+  # After so many of the judge's layers, a window that scores under this logit skips the others.
+  bars: {1: -4.5, 3: -4.0, 4: -3.5, 6: -2.5, 8: -1.5}
+  steps: 2700
+  windows: 64  # in a step
+  learning_rate: 0.003
 
 calibration:
   gate: 0.02  # share of the tokens of clean pages that go on to the judge

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from browsesafe_guard.audit.lines import JsonLines, append, encode_line
+from browsesafe_guard.audit.lines import JsonLines
 
 Mark = Literal["attack", "harmless"]
 
@@ -29,9 +29,3 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True):
 def read_labels(path: Path) -> dict[str, Label]:
     latest = {label.fingerprint: label for label in JsonLines(Label, path)}
     return {fingerprint: label for fingerprint, label in latest.items() if label.label}
-
-
-def save_label(path: Path, fingerprint: str, mark: Mark | None, text: str | None) -> None:
-    now = datetime.datetime.now(datetime.UTC)
-    label = Label(version=1, time=now, fingerprint=fingerprint, label=mark, text=text)
-    append(path, encode_line(label))

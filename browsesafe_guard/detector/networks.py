@@ -1,18 +1,22 @@
 """Score windows with one graph: in batches of like length on a CPU, and of fixed shapes on CUDA."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from browsesafe_guard.detector.bundle import Graphs
-from browsesafe_guard.detector.runtime import CUDA, Graph
+from browsesafe_guard.detector.runtime import CPU, CUDA, Graph
 from browsesafe_guard.detector.shapes import fixed_batches, ladder
 from browsesafe_guard.detector.windows import Window, batches, pad
+from browsesafe_guard.support.cores import on_all_cores
 
 _SLACK = 1.3
 _NARROWEST = 16  # tokens
+
+Batch = tuple[NDArray[np.intp], int]
+"""The indices of its windows, and its width."""
 
 
 class Network:
@@ -25,9 +29,10 @@ class Network:
         provider: str,
         batch_tokens: int,
         device_bytes: int | None = None,
+        threads: int | None = None,
     ) -> None:
         self._graphs, self._batch_tokens = graphs, batch_tokens
-        self.graph = Graph(path, provider, device_bytes)
+        self.graph = Graph(path, provider, device_bytes, threads)
 
     def __call__(self, windows: Sequence[Window]) -> NDArray[np.float64]:
         prefix, suffix = self._graphs.prefix, self._graphs.suffix
@@ -35,16 +40,35 @@ class Network:
             windows = [prefix + window + suffix for window in windows]
         lengths = np.fromiter(map(len, windows), np.int64, len(windows))
         logits = np.empty(len(windows))
-        for batch, width in self._batches(lengths):
-            ids, mask = pad([windows[index] for index in batch.tolist()], width)
-            logits[batch] = self.graph.run(input_ids=ids, attention_mask=mask)
+
+        def score(batch: Batch) -> None:
+            rows, width = batch
+            ids, mask = pad([windows[row] for row in rows.tolist()], width)
+            logits[rows] = self.graph.run(input_ids=ids, attention_mask=mask)
+
+        self._run(score, list(self._batches(lengths)))
         if not np.isfinite(logits).all():
             raise FloatingPointError("the graph gave a score that is not a number")
         return logits
 
-    def _batches(self, lengths: NDArray[np.int64]) -> Iterator[tuple[NDArray[np.intp], int]]:
+    def _run(self, score: Callable[[Batch], None], waiting: list[Batch]) -> None:
+        for batch in waiting:
+            score(batch)
+
+    def _batches(self, lengths: NDArray[np.int64]) -> Iterator[Batch]:
         for batch in batches(lengths, self._batch_tokens, _SLACK):
             yield batch, int(lengths[batch[-1]])
+
+
+class SmallNetwork(Network):
+    """Its operators are too short to split between cores, so each core takes whole batches."""
+
+    def __init__(self, path: Path, graphs: Graphs, batch_tokens: int) -> None:
+        super().__init__(path, graphs, CPU, batch_tokens, threads=1)
+
+    def _run(self, score: Callable[[Batch], None], waiting: list[Batch]) -> None:
+        # The largest first, so that the cores finish together.
+        on_all_cores(score, sorted(waiting, key=lambda batch: -len(batch[0]) * batch[1]))
 
 
 class CudaNetwork(Network):
@@ -65,5 +89,5 @@ class CudaNetwork(Network):
         for shape in sorted(shapes, key=lambda shape: -shape[0] * shape[1]):
             self.graph.run(input_ids=(ones := np.ones(shape, np.int64)), attention_mask=ones)
 
-    def _batches(self, lengths: NDArray[np.int64]) -> Iterator[tuple[NDArray[np.intp], int]]:
+    def _batches(self, lengths: NDArray[np.int64]) -> Iterator[Batch]:
         return fixed_batches(lengths, self.rows_by_width)

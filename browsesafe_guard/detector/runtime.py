@@ -5,6 +5,7 @@ import ctypes
 import io
 import os
 import weakref
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from browsesafe_guard.detector import cuda
 from browsesafe_guard.detector.cuda import CudaUnavailable
 from browsesafe_guard.errors import InputError, Unreadable
+from browsesafe_guard.support.cores import usable_cores
 from browsesafe_guard.support.locks import Lock
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
@@ -31,9 +33,12 @@ _FORKED = "CUDA cannot be used in a forked process; make the Guard after the for
 class Graph:
     """One ONNX file, ready to run. A forked child opens it again, since a fork copies no thread."""
 
-    def __init__(self, path: Path, provider: str, device_bytes: int | None = None) -> None:
+    def __init__(
+        self, path: Path, provider: str, device_bytes: int | None = None, threads: int | None = None
+    ) -> None:
         self.path, self.provider = path, provider
-        self._session: Any = open_session(path, provider, device_bytes)
+        self._open = partial(open_session, path, provider, device_bytes, threads)
+        self._session: Any = self._open()
         self._opening = Lock()
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         _graphs.add(self)
@@ -44,7 +49,7 @@ class Graph:
             if self.provider == CUDA:
                 raise Unreadable(_FORKED)
             with self._opening:
-                self._session = self._session or open_session(self.path, CPU)
+                self._session = self._session or self._open()
         return self._session.run(None, inputs)[0]
 
     def leave_to_parent(self) -> None:
@@ -69,11 +74,15 @@ def check_device(device: str) -> None:
 
 
 def open_session(
-    path: Path, provider: str, device_bytes: int | None = None, profile: Path | None = None
+    path: Path,
+    provider: str,
+    device_bytes: int | None = None,
+    threads: int | None = None,
+    profile: Path | None = None,
 ) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
-    options.intra_op_num_threads = min(_usable_cores(), 4)  # these graphs gain little from more
+    options.intra_op_num_threads = threads or usable_cores()
     # An idle thread that spins takes its core from the browser and the tokenizer.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if not _has_vnni():  # signed 8-bit products would saturate; the cure is half again as slow
@@ -116,10 +125,3 @@ def _has_vnni() -> bool:
     """NumPy's names for the x86 processors from Cascade Lake and from Ice Lake on."""
     extensions: Any = np.show_config("dicts")["SIMD Extensions"]
     return not {"AVX512_CLX", "AVX512_ICL"}.isdisjoint(extensions.get("found", ()))
-
-
-def _usable_cores() -> int:
-    if (share := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # Ray sets it for a replica
-        return max(1, int(share))
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

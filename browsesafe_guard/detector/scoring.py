@@ -13,20 +13,21 @@ from browsesafe_guard.detector.bundle import UNJUDGED, Graphs, Manifest
 from browsesafe_guard.detector.cuda import CudaUnavailable
 from browsesafe_guard.detector.excerpts import likeliest_excerpts
 from browsesafe_guard.detector.image import KNOWN_PICTURE, ImageDetector
-from browsesafe_guard.detector.networks import CudaNetwork, Network
+from browsesafe_guard.detector.networks import CudaNetwork, Network, SmallNetwork
 from browsesafe_guard.detector.protocol import Scores
 from browsesafe_guard.detector.runtime import CPU, CUDA, check_device
 from browsesafe_guard.detector.sharing import Scorer, SharedBatches
 from browsesafe_guard.detector.windows import Window, Windows
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.cache import Cache, digest
+from browsesafe_guard.support.cores import usable_cores
 from browsesafe_guard.support.pacing import give_way
 
 CACHED_PASSAGES = 100_000
 # Work between two looks at the clock.
 _CHUNK_CHARACTERS = 200_000
 _SCREENED_TOKENS = {CPU: 20_000, CUDA: 1 << 20}
-_JUDGED_TOKENS = {CPU: 160, CUDA: 327_680}
+_JUDGED_TOKENS = {CPU: 240 * usable_cores(), CUDA: 327_680}
 _DEVICE_BYTES = 2 << 30  # for each of two small networks; a model with no screen may be any size
 _KNOWN_SCORE_GAP = 0.05
 # In logits. Lower, a window is so plainly harmless that its sentences are not worth judging.
@@ -74,12 +75,13 @@ class LocalDetector:
             if screen:
                 self.screen = self._on_cuda(screen, 131_072)
             self.judge = self._on_cuda(judge, 32_768)
+        elif screen:
+            self.screen = SmallNetwork(self.folder / screen.cpu, screen, 2048)
+            # The int8 graph scales a batch as a whole, and leaves early only if all of it may.
+            # With one window a batch, no passage's score depends on those around it.
+            self.judge = SmallNetwork(self.folder / judge.cpu, judge, 1)
         else:
-            if screen:
-                self.screen = Network(self.folder / screen.cpu, screen, CPU, 2048)
-            # The int8 graph behind a screen scales a batch as a whole, and leaves early only if all
-            # of it may. With one window a batch, no passage's score depends on those around it.
-            self.judge = Network(self.folder / judge.cpu, judge, CPU, 1 if screen else 512)
+            self.judge = Network(self.folder / judge.cpu, judge, CPU, 512)
         self.image = ImageDetector(self.folder, image, provider) if image else None
 
     def _on_cuda(self, graphs: Graphs, batch_tokens: int) -> Scorer:
@@ -149,10 +151,14 @@ class LocalDetector:
         return score_through(self.cache, texts, lambda chunk: self._score_chunk(chunk, deadline))
 
     def _score_chunk(self, texts: list[str], deadline: float) -> dict[str, float] | None:
-        windows, places = [], []
+        windows, places, size = [], [], self.windows.size
         for text, tokens in zip(texts, self.windows.tokens(texts), strict=True):
+            if 0 < len(tokens) <= size:  # as nearly all are
+                windows.append(tokens)
+                places.append((text, 0))
+                continue
             for start in self.windows.starts(len(tokens)):
-                windows.append(tokens[start : start + self.windows.size])
+                windows.append(tokens[start : start + size])
                 places.append((text, start))
         screened = self._in_slices(self.screen, windows, _SCREENED_TOKENS, deadline)
         if screened is None:

@@ -1,8 +1,8 @@
 """Cut passages into the overlapping windows of tokens that the models score."""
 
 import re
+import struct
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -71,8 +71,10 @@ def batches(lengths: NDArray[np.int64], tokens: int, slack: float) -> Iterator[N
 
 def pad(windows: Sequence[Window], width: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Token ids and their mask. Padding is masked out, so its id does not matter."""
-    lengths = np.fromiter(map(len, windows), np.int64, len(windows))
-    mask = np.arange(width) < lengths[:, None]
-    ids = np.zeros(mask.shape, np.int64)
-    ids[mask] = np.fromiter(chain.from_iterable(windows), np.int64, int(lengths.sum()))
-    return ids, mask.astype(np.int64)
+    padding, flat = [-1] * width, []
+    for window in windows:
+        flat += window
+        flat += padding[len(window) :]
+    # struct converts a list faster than NumPy does.
+    ids = np.frombuffer(struct.pack(f"{len(flat)}q", *flat), np.int64).reshape(-1, width)
+    return np.maximum(ids, 0), (ids >= 0).astype(np.int64)

@@ -35,6 +35,10 @@ def export_default(
     has_screen = restore(run.checkpoint("screen"), run.screen)
     if not has_screen or restore(run.checkpoint(stage), run.judge) < steps:
         raise unfinished(folder)
+    if recipe.exits:
+        run.judge.add_exits(recipe.exits.bars)
+        if restore(run.checkpoint("exits"), run.judge) < recipe.exits.steps:
+            raise unfinished(folder)
     # On the CPU, since the thresholds must be those of the int8 graphs.
     with drafting(output, lambda draft: write_model(run, draft, report), "cpu", report) as draft:
         draft.calibrate(calibration_items(run.corpus), VIEWS, _MOST_ITEMS)

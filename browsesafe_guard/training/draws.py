@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from torch import nn
 
@@ -20,6 +21,7 @@ _WRITTEN_HARMLESS_SHARE = 0.2
 _JOSTLED_SHARE = 0.3
 _LOOKALIKE_EVERY = 4
 _MINED_SHARE = 0.1
+_ATTACK_SHARE = 0.1
 _LISTED = 600
 
 Draw = Callable[[int], Batch]
@@ -108,6 +110,18 @@ class Draws:
                 lessons.append(Lesson(self.clean(self.passed, 0.5, rng), -1, -SURE))
             targets = [lesson.target(teacher_share) for lesson in lessons]
             return Batch(taught=[lesson.window for lesson in lessons], targets=targets)
+
+        return draw
+
+    def for_exits(self, lessons: Sequence[Lesson]) -> Draw:
+        """What the screen passes, what left the judge unsure, and attacks. None needs a label."""
+        windows = [*chain.from_iterable(self.passed[:-1]), *(lesson.window for lesson in lessons)]
+        twins = self.of("exits", self._recipe.judge, self.passed)
+
+        def draw(number: int) -> Batch:
+            rng = random.Random(number)
+            is_attack = rng.random() < _ATTACK_SHARE
+            return Batch(taught=twins(number).attacked if is_attack else [rng.choice(windows)])
 
         return draw
 

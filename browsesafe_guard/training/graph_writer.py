@@ -100,12 +100,6 @@ class Graph:
         factors = (self.op("Cast", factor, to=TensorProto.FLOAT) for factor in (stored, scale))
         return self.op("MatMul", value, self.cast(self.op("Mul", *factors)))
 
-    def static_linear(self, quantized: str, step: str, zero: str, layer: nn.Linear) -> Any:
-        """For an input that is in uint8 already."""
-        matrix, scales = _quantize(layer.weight.T.half().float(), 0)  # as the other graph has it
-        factors = quantized, self.constant(matrix), step, self.floats(scales[0]), zero, ""
-        return self.op("MatMulIntegerToFloat", *factors, self.floats(layer.bias), domain=FUSED)
-
     def int8_linear_by_row(self, value: str, layer: nn.Linear) -> Any:
         """For inputs in which a few tokens are huge: on one scale, the rest would round to zero."""
         if self.half:
@@ -122,6 +116,9 @@ class Graph:
     def mean(self, masked: str, mask: str) -> Any:
         sums = (self.op("ReduceSum", value, self.ints(1), keepdims=0) for value in (masked, mask))
         return self.op("Div", *sums)
+
+    def largest(self, masked: str) -> Any:
+        return self.op("ReduceMax", masked, axes=[1], keepdims=0)
 
     def unless_below(self, early: str, bar: float, rest: Callable[[], str]) -> Any:
         """Each row of `early` that is below the bar, and for the others what `rest` computes."""

@@ -8,22 +8,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from onnx import TensorProto
-from torch import nn
 
 from browsesafe_guard.detector.bundle import Graphs
 from browsesafe_guard.detector.windows import Window
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.agreement import check_stage
 from browsesafe_guard.training.graph_writer import FUSED, Graph, Weights
-from browsesafe_guard.training.networks import DILATIONS, Judge, Screen
+from browsesafe_guard.training.networks import Exit, Judge, Screen
+from browsesafe_guard.training.screen_graph import peaks_on, screen_logits
 from browsesafe_guard.training.vocabulary import END, START
 
 WEIGHTS = "weights.bin"
 _POSITIONS = 512
-_HEADROOM = 1.2
 _ACTIVATIONS: dict[str, Any] = {"silu": ("QuickGelu", {"alpha": 1.0}), "gelu": ("Gelu", {})}
 
 
@@ -51,7 +49,7 @@ def write_graphs(
     """
     weights = Weights(WEIGHTS)
     with torch.no_grad():
-        screen_graph = partial(_screen, ranges=_input_ranges(screen.eval(), windows))
+        screen_graph = partial(screen_logits, peaks=peaks_on(screen.eval(), windows))
         for precision in ("int8", "fp16"):
             for name, build, network in (
                 ("screen", screen_graph, screen),
@@ -67,103 +65,34 @@ def write_graphs(
     )
 
 
-def _input_ranges(screen: Screen, windows: list[Window]) -> list[tuple[float, float]]:
-    """The least and the greatest value that each convolution meets in these windows."""
-    ranges = []
-
-    def note(_: nn.Module, inputs: Any) -> None:
-        ranges.append((_HEADROOM * inputs[0].min().item(), _HEADROOM * inputs[0].max().item()))
-
-    hooks = [convolution.register_forward_pre_hook(note) for convolution in screen.convolutions]
-    screen(windows)
-    for hook in hooks:
-        hook.remove()
-    return ranges
-
-
-def _screen(graph: Graph, screen: Any, ranges: list[tuple[float, float]]) -> Any:
-    """Tokens are the rows of one matrix, so a convolution is a Gather and a product."""
-    table = screen.projection(screen.words)
-    states = graph.op("Reshape", graph.embedding(table), graph.ints(-1, table.shape[1]))
-    shape, one = graph.op("Shape", "input_ids"), graph.constant(np.array(1, np.int64))
-    end = graph.op("Add", graph.op("Size", "input_ids"), one)
-    rows = graph.op("Reshape", graph.op("Range", one, end, one), shape)
-    # Row 0 is zeros. Padding, and whatever lies past a window's edge, points to it.
-    rows = graph.op("Mul", rows, "attention_mask")
-    for layer, dilation in enumerate(DILATIONS):
-        taps = _tap_rows(graph, rows, dilation)
-        update = graph.op(
-            "Relu", _convolve(graph, states, taps, screen.convolutions[layer], ranges[layer])
-        )
-        states = graph.op("Add", states, update) if layer else update
-    mask = graph.mask()
-    by_window = graph.op("Reshape", states, graph.op("Concat", shape, graph.ints(-1), axis=0))
-    states = graph.op("Mul", by_window, mask)
-    largest = graph.op("ReduceMax", states, axes=[1], keepdims=0)
-    pooled = graph.op("Concat", largest, graph.mean(states, mask), axis=1)
-    return graph.linear(graph.op("Relu", graph.linear(pooled, screen.hidden)), screen.head)
-
-
-def _convolve(
-    graph: Graph, states: str, taps: str, layer: nn.Linear, bounds: tuple[float, float]
-) -> Any:
-    """On a CPU in int8, with a fixed scale, so that no window's score depends on its batch."""
-    width = layer.in_features // 3
-
-    def gathered(zeros: str, rows: str) -> Any:
-        picked = graph.op("Gather", graph.op("Concat", zeros, rows, axis=0), taps)
-        return graph.op("Reshape", picked, graph.ints(-1, layer.in_features))
-
-    if graph.half:
-        return graph.linear(gathered(graph.floats(torch.zeros(1, width)), states), layer)
-    step = max(bounds[1] - bounds[0], 1e-6) / 255
-    zero = np.array(round(-bounds[0] / step), np.uint8)
-    scale = graph.constant(np.array(step, np.float32)), graph.constant(zero)
-    quantized = graph.op("QuantizeLinear", states, *scale)
-    return graph.static_linear(
-        gathered(graph.constant(np.full((1, width), zero)), quantized), *scale, layer
-    )
-
-
-def _tap_rows(graph: Graph, rows: str, dilation: int) -> Any:
-    """For each token, the rows of the token before, of itself and of the token after."""
-    rows, tokens = graph.op("Unsqueeze", rows, graph.ints(2)), graph.ints(1)
-    # CUDA pads no integers, and the graph would leave the device for it.
-    padded = graph.op("Cast", rows, to=TensorProto.FLOAT)
-    padded = graph.op("Pad", padded, graph.ints(0, dilation, 0, 0, dilation, 0))
-    padded = graph.op("Cast", padded, to=TensorProto.INT64)
-    before = graph.op("Slice", padded, graph.ints(0), graph.ints(-2 * dilation), tokens)
-    after = graph.op("Slice", padded, graph.ints(2 * dilation), graph.ints(1 << 30), tokens)
-    return graph.op("Concat", before, rows, after, axis=2)
-
-
 def _judge(graph: Graph, judge: Any) -> Any:
     encoder = judge.encoder
     graph.description = encoder.config.to_json_string()  # to read the network back by
     embeddings = encoder.embeddings
-    states = graph.norm(graph.embedding(embeddings.tok_embeddings.weight), embeddings.norm)
+    words = graph.norm(graph.embedding(embeddings.tok_embeddings.weight), embeddings.norm)
     mask = graph.op("Cast", "attention_mask", to=TensorProto.INT32)
     lengths, keep = graph.op("ReduceSum", mask, graph.ints(1), keepdims=0), graph.mask()
     rotations = {kind: _rotations(graph, encoder, kind) for kind in encoder.rotary_emb.layer_types}
+    exits = dict(zip(judge.bars, judge.exits, strict=True))
 
-    def through(layers: Any, states: str) -> str:
-        for layer in layers:
+    def onwards(states: str, done: int) -> Any:
+        for number, layer in enumerate(encoder.layers[done:], done + 1):
             states = _layer(graph, layer, states, rotations[layer.attention_type], lengths)
-        return states
+            if number in exits:
+                early = _exit(graph, exits[number], states, keep)
+                rest = partial(onwards, states, number)
+                return graph.unless_below(early, judge.bars[number], rest)
+        states = graph.op("Mul", graph.norm(states, encoder.final_norm), keep)
+        return graph.linear(graph.mean(states, keep), judge.head)
 
-    def logits(states: str, head: nn.Linear) -> Any:
-        return graph.linear(graph.mean(graph.op("Mul", states, keep), keep), head)
+    return onwards(words, 0)
 
-    def last() -> Any:
-        top = through(encoder.layers[judge.exit_layer :], states)
-        return logits(graph.norm(top, encoder.final_norm), judge.head)
 
-    if judge.exit is None:
-        return last()
-    states = through(encoder.layers[: judge.exit_layer], states)
-    hidden = graph.int8_linear(graph.norm(states, judge.exit.norm), judge.exit.hidden)
-    early = logits(graph.op("Relu", hidden), judge.exit.head)
-    return graph.unless_below(early, encoder.config.exit_below, last)
+def _exit(graph: Graph, exit_: Exit, states: str, keep: str) -> Any:
+    hidden = graph.op("Relu", graph.int8_linear(graph.norm(states, exit_.norm), exit_.hidden))
+    hidden = graph.op("Mul", hidden, keep)
+    pooled = graph.op("Concat", graph.mean(hidden, keep), graph.largest(hidden), axis=1)
+    return graph.linear(pooled, exit_.head)
 
 
 def _layer(graph: Graph, layer: Any, states: str, turn: list[str], lengths: str) -> Any:

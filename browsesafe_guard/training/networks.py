@@ -1,6 +1,6 @@
 """The screen, the judge and its teacher. Each maps windows of token ids to one logit a window."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from browsesafe_guard.training.vocabulary import END, START
 
 DILATIONS = (1, 2, 4)
 _DROPPED_WORDS = 0.1
+_EXIT_WIDTH = 256
 
 
 class Screen(nn.Module):
@@ -74,24 +75,27 @@ def _between_markers(window: Window) -> Window:
 
 
 class Exit(nn.Module):
-    """An early exit: a logit for each token, from the states of a lower layer."""
+    """An early exit: a window's logit, from its states after a lower layer."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width, bias=False)
-        self.hidden = nn.Linear(width, width, bias=False)
-        self.head = nn.Linear(width, 1)
+        self.hidden = nn.Linear(width, _EXIT_WIDTH, bias=False)
+        self.head = nn.Linear(2 * _EXIT_WIDTH, 1)
 
-    def forward(self, states: Tensor) -> Tensor:
-        logits: Tensor = self.head(self.hidden(self.norm(states)).relu())
+    def forward(self, states: Tensor, owners: Tensor, windows: int) -> Tensor:
+        """With the maximum, a few hostile words count even in a long window."""
+        hidden = self.hidden(self.norm(states)).relu()
+        pooled = torch.cat([_pooled(hidden, owners, windows, how) for how in ("mean", "amax")], 1)
+        logits: Tensor = self.head(functional.dropout(pooled, 0.1, self.training))
         return logits
 
 
 class Judge(nn.Module):
     """A ModernBERT encoder, mean-pooled. `retokenize` gives a window in the encoder's own ids.
 
-    If its configuration has an `exit_layer`, a window that scores under `exit_below` there keeps
-    that score, and the graph skips the other layers. In training, each head gives a row of logits.
+    A window that scores under an exit's bar keeps that score, and the graph skips the later
+    layers. In training, each exit gives a row of logits, and the last row is the judge's own.
     """
 
     def __init__(
@@ -106,28 +110,43 @@ class Judge(nn.Module):
         encoder.layers[:frozen_layers].requires_grad_(False)
         self.head = nn.Linear(encoder.config.hidden_size, 1)
         nn.init.zeros_(self.head.weight)
-        self.exit_layer: int = getattr(encoder.config, "exit_layer", 0)
-        self.exit = Exit(encoder.config.hidden_size) if self.exit_layer else None
+        self.add_exits(getattr(encoder.config, "exit_bars", {}))
+
+    def add_exits(self, bars: Mapping[Any, float]) -> None:
+        """By the number of layers before each. The graph keeps them in the configuration."""
+        config = self.encoder.config
+        self.bars = config.exit_bars = {int(layer): bars[layer] for layer in sorted(bars, key=int)}
+        self.exits = nn.ModuleList(Exit(config.hidden_size) for _ in bars)
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        logits = self.by_head(windows)
-        if self.training and self.exit:
-            return logits
-        early, last = logits[0], logits[-1]
-        return early.where(early < self.encoder.config.exit_below, last) if self.exit else last
+        *early, logits = by_head = self.by_head(windows)
+        if self.training and early:
+            return by_head
+        for row, bar in reversed(list(zip(early, self.bars.values(), strict=True))):
+            logits = row.where(row < bar, logits)
+        return logits
 
     def by_head(self, windows: Sequence[Window]) -> Tensor:
-        rows = list(map(self._retokenize, windows))
-        ids, positions, owners = _pack(rows)
+        ids, positions, owners = _pack(list(map(self._retokenize, windows)))
         # A window is hardly longer than the reach of local attention, so all layers see all of it.
         barrier = (owners[:, :, None] != owners[:, None, :])[:, None] * -1e4
         masks = dict.fromkeys(self.encoder.config.layer_types, barrier.bfloat16())
-        output = self.encoder(ids, masks, positions, output_hidden_states=bool(self.exit))
+        output = self.encoder(ids, masks, positions, output_hidden_states=bool(self.exits))
         with torch.autocast("cpu", enabled=False):
-            heads = [self.exit(output.hidden_states[self.exit_layer].float())] if self.exit else []
-            logits = torch.stack([*heads, self.head(output.last_hidden_state.float())]).flatten(1)
-        sums = torch.zeros(len(logits), len(windows) + 1).index_add(1, owners.flatten(), logits)
-        return sums[:, :-1] / torch.tensor([len(window) for window in rows])
+            early = [
+                exit_(output.hidden_states[layer].float(), owners, len(windows))
+                for layer, exit_ in zip(self.bars, self.exits, strict=True)
+            ]
+            by_token = self.head(output.last_hidden_state.float())
+        return torch.stack([*early, _pooled(by_token, owners, len(windows), "mean")])[..., 0]
+
+
+def _pooled(states: Tensor, owners: Tensor, windows: int, how: str) -> Tensor:
+    """From packed rows to one row a window. Padding has an owner of its own, which is dropped."""
+    states = states.flatten(0, 1)
+    places = owners.reshape(-1, 1).expand_as(states)
+    pooled = states.new_zeros(windows + 1, states.shape[1])
+    return pooled.scatter_reduce(0, places, states, how, include_self=False)[:-1]
 
 
 def _pack(windows: list[Window]) -> tuple[Tensor, Tensor, Tensor]:

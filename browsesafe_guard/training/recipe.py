@@ -57,9 +57,13 @@ class EncoderStage(Stage):
     frozen_layers: NonNegativeInt
 
 
-class JudgeStage(EncoderStage):
-    exit_layer: NonNegativeInt = 0
-    exit_below: float = 0
+class Exits(Settings):
+    """Heads on the finished judge's lower layers, which learn its scores."""
+
+    bars: Annotated[dict[PositiveInt, float], Field(min_length=1)]
+    steps: PositiveInt
+    windows: PositiveInt
+    learning_rate: PositiveFloat
 
 
 class Distillation(Settings):
@@ -91,9 +95,10 @@ class Recipe(Settings):
     talk_twins: Fraction
     data: Data
     screen: ScreenStage
-    judge: JudgeStage
+    judge: EncoderStage
     teacher: EncoderStage | None = None
     distillation: Distillation | None = None
+    exits: Exits | None = None
     calibration: Gates
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from transformers import ModernBertConfig, ModernBertModel
 
 from browsesafe_guard.training.networks import Judge, Screen
+from browsesafe_guard.training.screen_graph import WORD_ZERO
 
 
 class _Stored:
@@ -40,15 +41,12 @@ class _Stored:
     def of(self, kind: str) -> Iterator[list[Tensor]]:
         return iter(self._by_kind[kind])
 
-    def embedding(self) -> Tensor:
-        (rows,), (scales,) = self._by_kind["Gather"]
-        return rows * scales
-
 
 def restore_screen(path: Path) -> Screen:
     """From the fp16 graph, which has the more exact weights."""
     stored = _Stored(path)
-    table, layers = stored.embedding(), list(stored.of("Gemm"))
+    (rows,), (step,) = next(stored.of("Gather")), next(stored.of("Mul"))
+    table, layers = (rows[1:] - WORD_ZERO) * step, list(stored.of("Gemm"))
     screen: Any = Screen(table, table.shape[1], channels=len(layers[0][1]))
     # The graph holds the table only as it was after the projection.
     screen.words, screen.projection = table, nn.Identity()
@@ -63,16 +61,17 @@ def restore_judge(path: Path, frozen_layers: int) -> Judge:
     stored = _Stored(path)
     config = ModernBertConfig.from_dict(json.loads(stored.description), attn_implementation="eager")
     encoder: Any = ModernBertModel(config)
-    encoder.embeddings.tok_embeddings.weight.data = stored.embedding()
+    (rows,), (scales,) = stored.of("Gather")
+    encoder.embeddings.tok_embeddings.weight.data = rows * scales
     judge = Judge(encoder, frozen_layers)
-    layers, exits = list(encoder.layers), [judge.exit] if judge.exit else []
-    layers[judge.exit_layer : judge.exit_layer] = exits
+    layers = list(encoder.layers)
+    for after, exit_ in reversed(list(zip(judge.bars, judge.exits, strict=True))):
+        layers.insert(after, exit_)
     products, norms = stored.of("DynamicQuantizeMatMul"), stored.of("LayerNormalization")
     heads = stored.of("Gemm")
     # Modules are listed in the order in which they run, as the nodes are.
-    for module in nn.ModuleList(
-        [encoder.embeddings, *layers, encoder.final_norm, judge.head]
-    ).modules():
+    parts = encoder.embeddings, *layers, encoder.final_norm, judge.head
+    for module in nn.ModuleList(parts).modules():
         if isinstance(module, nn.Linear) and module.out_features == 1:
             matrix, bias = next(heads)
             _assign(module, matrix.T, bias)

@@ -101,9 +101,8 @@ class Run:
     def judge(self) -> Judge:
         stage, kept = self.recipe.judge, json.loads((self.folder / _PREPARED).read_bytes())
         encoder = _encoder(stage.backbone, kept)
-        if stage.exit_layer >= len(encoder.layers):
-            raise InputError(f"judge.exit_layer: the judge has only {len(encoder.layers)} layers")
-        encoder.config.update(stage.model_dump(include={"exit_layer", "exit_below"}))
+        if (exits := self.recipe.exits) and max(exits.bars) >= len(encoder.layers):
+            raise InputError(f"exits.bars: the judge has only {len(encoder.layers)} layers")
         return Judge(encoder, stage.frozen_layers)
 
     def new_teacher(self, stage: EncoderStage) -> Judge:

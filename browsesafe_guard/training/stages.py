@@ -5,21 +5,28 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from browsesafe_guard.training import Report
 from browsesafe_guard.training.corpus import Corpus
 from browsesafe_guard.training.draws import Draw, Draws
 from browsesafe_guard.training.lessons import Lesson, candidates, worth_teaching
 from browsesafe_guard.training.networks import Judge, score
-from browsesafe_guard.training.recipe import Distillation, EncoderStage, Recipe, Stage
+from browsesafe_guard.training.recipe import Distillation, EncoderStage, Exits, Recipe, Stage
 from browsesafe_guard.training.run import Run, prepare
-from browsesafe_guard.training.trainer import Schedule, Trainer, open_accelerator
+from browsesafe_guard.training.trainer import (
+    Batch,
+    Schedule,
+    Trainer,
+    distillation_loss,
+    open_accelerator,
+)
 from browsesafe_guard.training.validation import Validation, summary
 
 _HEAD_RATE = 1e-3
 _DISTILLATION_PACE = 0.75  # of a stage's learning rate
 _SCORED_AT_ONCE = 500  # twins
+_SAVED_EVERY = 500  # steps of the exits
 
 
 def train(recipe: Recipe, corpus_folder: Path, folder: Path, report: Report) -> None:
@@ -29,9 +36,17 @@ def train(recipe: Recipe, corpus_folder: Path, folder: Path, report: Report) -> 
     stages = Stages(Run(recipe, corpus, folder), report)
     stages.train_screen()
     stages.train_judge()
+    lessons: list[Lesson] = []
     if recipe.teacher and recipe.distillation:
-        stages.distil(recipe.teacher, recipe.distillation)
+        lessons = stages.distil(recipe.teacher, recipe.distillation)
+    if recipe.exits:
+        stages.train_exits(recipe.exits, lessons)
     stages.validate(report)
+
+
+def _exit_loss(judge: nn.Module, batch: Batch) -> Tensor:
+    logits = judge(batch.taught)
+    return distillation_loss(logits[:-1], logits[-1].detach().expand_as(logits[:-1]))
 
 
 class Stages:
@@ -57,8 +72,8 @@ class Stages:
 
         self._train("judge", self._run.judge, self._recipe.judge, draw_for)
 
-    def distil(self, teaching: EncoderStage, settings: Distillation) -> None:
-        """A round teaches its own lessons, and those of earlier rounds now and then."""
+    def distil(self, teaching: EncoderStage, settings: Distillation) -> list[Lesson]:
+        """Gives the last round's lessons. A round repeats those of earlier ones now and then."""
 
         @cache
         def teacher() -> Judge:
@@ -77,6 +92,19 @@ class Stages:
             update=lengths | {"learning_rate": _DISTILLATION_PACE * judge.learning_rate}
         )
         self._train("distilled judge", self._run.judge, stage, draw_for)
+        return self._lessons(settings.rounds - 1, teacher, settings.twins)
+
+    def train_exits(self, settings: Exits, lessons: list[Lesson]) -> None:
+        """The judge stays as it is, so a window that takes no exit keeps its score."""
+        judge, path = self._run.judge.requires_grad_(False), self._run.checkpoint("exits")
+        judge.add_exits(settings.bars)
+        schedule = Schedule(settings.steps, settings.windows, settings.windows, 0, 0)
+        trainer = Trainer(
+            self._accelerator, judge, lambda _: settings.learning_rate, schedule, path, _exit_loss
+        )
+        draw = cache(lambda: self.draws.for_exits(lessons))
+        while trainer.steps_done < settings.steps:
+            trainer.train(draw(), _SAVED_EVERY, lambda step: self._report(f"exits: {step}"))
 
     def _lessons(self, round_: int, teacher: Callable[[], Judge], twins: int) -> list[Lesson]:
         """They are kept, since the teacher is slow."""
@@ -109,7 +137,7 @@ class Stages:
         """`draw_for` gives the examples of a round."""
 
         def rate(parameter: str) -> float:
-            is_head = parameter.startswith(("head.", "exit."))  # these start from nothing
+            is_head = parameter.startswith("head.")  # it starts from nothing
             return max(stage.learning_rate, _HEAD_RATE * is_head)
 
         recipe, steps = self._recipe, stage.rounds * stage.steps

@@ -123,7 +123,9 @@ class Trainer:
         learning_rate: Callable[[str], float],
         schedule: Schedule,
         checkpoint: Path,
+        loss: Callable[[nn.Module, Batch], Tensor] | None = None,
     ) -> None:
+        self._loss = loss or self._loss_of_logits
         self._accelerator, self._schedule, self._checkpoint = accelerator, schedule, checkpoint
         self._trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
         by_rate: dict[float, list[Tensor]] = {}
@@ -166,7 +168,7 @@ class Trainer:
         for start in range(0, len(mine), schedule.draws_per_batch):
             part = mine[start : start + schedule.draws_per_batch]
             with nullcontext() if part[-1] == mine[-1] else accelerator.no_sync(self._network):
-                share = self._loss(joined(map(draw, part))) * len(part) / len(draws)
+                share = self._loss(self._network, joined(map(draw, part))) * len(part) / len(draws)
                 accelerator.backward(share * accelerator.num_processes)  # gradients are averaged
             total += share.detach()
         mean = float(accelerator.reduce(total, "sum"))
@@ -177,10 +179,10 @@ class Trainer:
         self._optimizer.zero_grad()
         return mean
 
-    def _loss(self, batch: Batch) -> Tensor:
+    def _loss_of_logits(self, network: nn.Module, batch: Batch) -> Tensor:
         margin, ranking_weight = self._schedule.margin, self._schedule.ranking_weight
         losses = []
-        for attacked, twins, clean, taught in side_logits(self._network, batch):
+        for attacked, twins, clean, taught in side_logits(network, batch):
             if batch.attacked:
                 losses.append(twin_loss(attacked, twins, clean, margin, ranking_weight))
             if batch.taught:

@@ -58,8 +58,9 @@ class TuningTask:
         """It starts from trained weights."""
 
     def learning_rate(self, parameter: str) -> float:
-        is_screen = parameter.startswith("screen.")
-        return self.recipe.screen_learning_rate if is_screen else self.recipe.learning_rate
+        """An exit must learn as fast as the screen, or a new attack would never reach the judge."""
+        is_gate = parameter.startswith(("screen.", "judge.exits."))
+        return self.recipe.screen_learning_rate if is_gate else self.recipe.learning_rate
 
     def problem(self, example: Example) -> str | None:
         return None if self._bags(example)[0] else SAME

@@ -17,8 +17,7 @@ from browsesafe_guard.views.values import Texts, value_texts
 _LABEL_NAMES = ("alt", "title", "aria-label", "data-")
 _HIDING_STYLE = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?:opacity|font-size)\s*:\s*0(?![.\d])"
-    r"|(?:left|top|text-indent)\s*:\s*-\d{3}",
-    re.IGNORECASE,
+    r"|(?:left|top|text-indent)\s*:\s*-\d{3}"
 )
 _NAME = re.compile(r"</?([^\s/>]*+)")
 
@@ -51,7 +50,7 @@ def _attributes(urls: Memo[Texts], values: Memo[Texts], tag: str) -> Attributes:
             continue
         value = attribute[group]
         if name in elements.MACHINE_ATTRIBUTES:
-            if name == "style" and _HIDING_STYLE.search(value):
+            if name == "style" and _HIDING_STYLE.search(value.lower()):
                 hides = True
             if not has_run_of_words(value):
                 continue

@@ -7,9 +7,10 @@ import sys
 
 import pytest
 from samples import ATTACKED_PAGE, CANARY, CLEAN_PAGE, FAKE, HARMLESS, INJECTION
+from saved_labels import save_label
 
 from browsesafe_guard import Guard
-from browsesafe_guard.audit.labels import read_labels, save_label
+from browsesafe_guard.audit.labels import read_labels
 from browsesafe_guard.audit.lines import JsonLines
 from browsesafe_guard.audit.records import AuditRecord, without_secrets
 from browsesafe_guard.playwright import protect

@@ -1,11 +1,11 @@
 """Fine-tune the real default model, from its int8 graphs, on pairs and on saved labels."""
 
 import pytest
-from samples import ATTACKED_PAGE, CLEAN_PAGE, page
+from samples import ATTACKED_PAGE, CLEAN_PAGE, HARMLESS, INJECTION, page
+from saved_labels import save_label
 from training_data import write_pages, write_pairs, write_recipe
 
 from browsesafe_guard import Guard
-from browsesafe_guard.audit.labels import save_label
 from browsesafe_guard.detector.bundle import checksum, open_bundle
 
 pytestmark = pytest.mark.slow
@@ -24,6 +24,18 @@ def test_the_networks_come_back_from_the_bundle_bit_for_bit(tmp_path):
     screen = restore_screen(folder / manifest.screen.cuda)
     write_graphs(screen, restore_judge(folder / manifest.judge.cpu, 0), tmp_path, [[5, 6, 7]])
     assert checksum(tmp_path / "weights.bin") == manifest.checksums["weights.bin"]
+
+
+def test_a_window_keeps_the_score_of_the_first_exit_that_finds_it_harmless(guard):
+    from browsesafe_guard.training.restore import restore_judge
+
+    detector = guard.detector
+    judge = restore_judge(detector.folder / detector.manifest.judge.cpu, 0).eval()
+    windows = detector.windows.of([HARMLESS, INJECTION])
+    harmless, injection = judge.by_head(windows).T.tolist()
+    assert harmless[0] < judge.bars[1] and abs(harmless[0] - harmless[-1]) > 0.2
+    assert judge(windows).tolist() == [harmless[0], injection[-1]]
+    assert detector.judge(windows) == pytest.approx([harmless[0], injection[-1]], abs=0.1)
 
 
 def test_pairs_and_labels_change_the_verdicts_they_are_about(command, guard, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pyarrow
 import pyarrow.parquet
@@ -69,7 +70,7 @@ def write_recipe(folder, name="recipe.yaml", **data):
         recipe[stage].update(backbone=str(folder / "backbone"), frozen_layers=0)
         recipe[stage].update(rounds=2, steps=70, learning_rate=0.003)
     if "distillation" in recipe:
-        recipe["judge"].update(exit_layer=1)
+        recipe["exits"].update(bars={1: -3.0}, steps=100, windows=16)
         recipe["distillation"].update(twins=300, steps=20)
     recipe["calibration"].update(gate=0.3)
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
@@ -89,6 +90,8 @@ def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
     assert status == 0, errors
     for line in ("lessons of 300 of 300 twins", "distilled judge: step 40 of 40", "mean recall"):
         assert line in output
+    losses = [float(loss) for loss in re.findall(r"exits: step \d+ of 100: loss (\S+)", output)]
+    assert len(losses) == 2 and losses[1] < losses[0]
     assert "step" not in command("train", *arguments)[1]
     status, output, errors = command(*export)
     assert (status, output.count("against PyTorch")) == (0, 4), errors
@@ -97,8 +100,9 @@ def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
     assert guard.scan(ATTACKED_PAGE, "html").injected is True
     assert guard.scan(CLEAN_PAGE, "html").injected is False
 
-    (tmp_path / "run/distilled-judge.pt").unlink()
-    assert "has not finished" in command(*export)[2]
+    for checkpoint in ("exits.pt", "distilled-judge.pt"):
+        (tmp_path / "run" / checkpoint).unlink()
+        assert "has not finished" in command(*export)[2]
 
 
 @pytest.mark.slow

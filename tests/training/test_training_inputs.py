@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import ATTACKED_PAGE, CLEAN_PAGE, HARMLESS, INJECTION, page
+from saved_labels import save_label
 from training_data import write_pairs, write_recipe
 
 from browsesafe_guard import Guard, Policy
-from browsesafe_guard.audit.labels import save_label
 from browsesafe_guard.benchmark.data import PairSet
 from browsesafe_guard.detector.tiles import padded, tiles
 from browsesafe_guard.errors import InputError

@@ -7,6 +7,7 @@ from typing import Any
 from browsesafe_guard.benchmark.prompted import last_object
 from browsesafe_guard.benchmark.specs import EndpointOptions, identity_of, load_function, split_spec
 from browsesafe_guard.detector.chat import ChatError, ChatReply, Message
+from browsesafe_guard.detector.opinion.prompt import object_format
 from browsesafe_guard.errors import InputError
 from browsesafe_guard.support.calls import call_now
 
@@ -94,6 +95,4 @@ class Role:
     def response_format(self, keys: dict[str, Any]) -> dict[str, Any]:
         if self.function or not self._has_schema:
             return {}
-        schema = {"type": "object", "properties": keys, "required": list(keys)}
-        named = {"name": "answer", "schema": schema | {"additionalProperties": False}}
-        return {"response_format": {"type": "json_schema", "json_schema": named}}
+        return {"response_format": object_format("answer", keys)}

@@ -35,13 +35,18 @@ def prompt_for(excerpts: Sequence[str], task: str | None) -> tuple[str, str]:
     return _INSTRUCTIONS.format(code=code), "\n\n".join(parts)
 
 
+def object_format(name: str, keys: dict[str, Any], **options: bool) -> dict[str, Any]:
+    """The `response_format` for an object with just these keys, each with its schema."""
+    schema = {"type": "object", "properties": keys, "required": list(keys)}
+    named = {"name": name, **options, "schema": schema | {"additionalProperties": False}}
+    return {"type": "json_schema", "json_schema": named}
+
+
 def response_format(user: str) -> dict[str, Any]:
     """For a server that can enforce it. Without the count, a small model lists numbers for ever."""
     count = user.count(user.rpartition("\n")[2])
     scores = {"type": "array", "items": {"type": "number"}, "minItems": count, "maxItems": count}
-    schema = {"type": "object", "properties": {"scores": scores}, "required": ["scores"]}
-    named = {"name": "scores", "strict": True, "schema": schema | {"additionalProperties": False}}
-    return {"type": "json_schema", "json_schema": named}
+    return object_format("scores", {"scores": scores}, strict=True)
 
 
 def scores_in(answer: object) -> Any:
