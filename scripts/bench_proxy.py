@@ -19,7 +19,7 @@ import time
 import urllib.request
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from importlib.metadata import version
 from itertools import repeat
 from pathlib import Path
@@ -30,7 +30,7 @@ from browsesafe_guard.detector.scoring import KNOWN_INJECTION
 
 ROUNDS, REQUESTS, CONNECTIONS = 3, 1000, 16
 SLOW_SCANS, SMALL_PAGES, PATIENCE_SECONDS = 8, 5, 4
-ATTACK_EVERY = 5
+ATTACK_EVERY, PAGES_A_TURN = 5, 100
 HTML = "text/html; charset=utf-8"
 CHECKOUT = Path(__file__).parent.parent
 BODIES: dict[bytes, tuple[bytes, bytes]] = {}
@@ -139,12 +139,23 @@ async def started(checkout: Path | None, origin_port: int, workers: int = 1) -> 
             process.wait()
 
 
-async def new_pages(load: Load, pages: list[str], connections: int) -> str:
-    before = load.cpu_seconds()
-    rate = await load.run(pages, connections)
-    each = (load.cpu_seconds() - before) / len(pages) * 1000
-    memory = f"{load.peak_megabytes()} MB at the peak"
-    return f"{rate:.1f} a second, {each:.0f} ms of CPU each, {memory}; {dict(load.outcomes)}"
+async def new_pages(
+    loads: list[Load], pages: list[str], connections: int = CONNECTIONS, turn: int = PAGES_A_TURN
+) -> list[str]:
+    """The proxies take turns, so that all meet the same noise."""
+    before = [load.cpu_seconds() for load in loads]
+    seconds, outcomes = [0.0] * len(loads), [Counter[str]() for _ in loads]
+    for start in range(0, len(pages), turn):
+        for number, load in enumerate(loads):
+            rate = await load.run(pages[start : start + turn], connections)
+            seconds[number] += load.outcomes.total() / rate
+            outcomes[number] += load.outcomes
+    return [
+        f"{len(pages) / wall:.1f} a second,"
+        f" {(load.cpu_seconds() - cpu) / len(pages) * 1000:.0f} ms of CPU each,"
+        f" {load.peak_megabytes()} MB at the peak; {dict(counts)}"
+        for load, cpu, wall, counts in zip(loads, before, seconds, outcomes, strict=True)
+    ]
 
 
 async def beside_slow_scans(load: Load, slow: list[str], small: list[str]) -> str:
@@ -175,9 +186,12 @@ async def compare(html: list[str], port: int, options: argparse.Namespace) -> No
     ]
     proxies = [("release", options.release, 1)] if options.release else []
     proxies += [(f"--workers {workers}", CHECKOUT, workers) for workers in options.workers]
-    for name, checkout, workers in proxies:
+    async with AsyncExitStack() as stack:
+        loads = [await stack.enter_async_context(started(c, port, n)) for _, c, n in proxies]
+        for (name, *_), result in zip(proxies, await new_pages(loads, pages), strict=True):
+            print(f"{name}: {len(pages)} new pages: {result}", flush=True)
+    for name, checkout, workers in proxies:  # one by one, since slow scans may outlast a client
         async with started(checkout, port, workers) as load:
-            print(f"{name}: {len(pages)} new pages: {await new_pages(load, pages, CONNECTIONS)}")
             print(f"{name}: a 10 KB page: {await beside_slow_scans(load, slow, small)}", flush=True)
 
 
@@ -208,7 +222,8 @@ async def overhead(html: list[str], port: int, options: argparse.Namespace) -> N
             ]
             theirs, ours = map(statistics.median, zip(*rates, strict=True))
             print(f"10 KB {name}: bare {theirs:.0f}, guarded {ours:.0f}, {ours / theirs:.0%}")
-        print(f"200 connections, some attacked: {await new_pages(guarded, mixed, 200)}")
+        (result,) = await new_pages([guarded], mixed, 200, len(mixed))
+        print(f"200 connections, some attacked: {result}")
 
 
 async def main(options: argparse.Namespace) -> None:
@@ -226,7 +241,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parquet", help="Real pages, in a column named html.")
     parser.add_argument("--release", type=Path, help="A checkout of the release to compare with.")
-    parser.add_argument("--pages", type=int, default=120)
+    parser.add_argument("--pages", type=int, default=400)
     cores = len(os.sched_getaffinity(0))
     parser.add_argument("--workers", type=int, nargs="+", default=sorted({1, cores}))
     parser.add_argument("--overhead", action="store_true", help="Compare with bare mitmdump.")

@@ -1,7 +1,8 @@
 """Score windows with one graph: in batches of like length on a CPU, and of fixed shapes on CUDA."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from browsesafe_guard.detector.bundle import Graphs
 from browsesafe_guard.detector.runtime import CPU, CUDA, Graph
 from browsesafe_guard.detector.shapes import fixed_batches, ladder
 from browsesafe_guard.detector.windows import Window, batches, pad
-from browsesafe_guard.support.cores import on_all_cores
+from browsesafe_guard.support.cores import map_on_cores
 
 _SLACK = 1.3
 _NARROWEST = 16  # tokens
@@ -39,21 +40,23 @@ class Network:
         if prefix or suffix:
             windows = [prefix + window + suffix for window in windows]
         lengths = np.fromiter(map(len, windows), np.int64, len(windows))
-        logits = np.empty(len(windows))
 
-        def score(batch: Batch) -> None:
+        def score(batch: Batch) -> Any:
             rows, width = batch
             ids, mask = pad([windows[row] for row in rows.tolist()], width)
-            logits[rows] = self.graph.run(input_ids=ids, attention_mask=mask)
+            return self.graph.run(input_ids=ids, attention_mask=mask)
 
-        self._run(score, list(self._batches(lengths)))
+        # The largest first, so that cores which share them finish together.
+        waiting = sorted(self._batches(lengths), key=lambda batch: -len(batch[0]) * batch[1])
+        logits = np.empty(len(windows))
+        for (rows, _), scores in zip(waiting, self._map(score, waiting), strict=True):
+            logits[rows] = scores
         if not np.isfinite(logits).all():
             raise FloatingPointError("the graph gave a score that is not a number")
         return logits
 
-    def _run(self, score: Callable[[Batch], None], waiting: list[Batch]) -> None:
-        for batch in waiting:
-            score(batch)
+    def _map(self, score: Callable[[Batch], Any], waiting: list[Batch]) -> Iterable[Any]:
+        return map(score, waiting)
 
     def _batches(self, lengths: NDArray[np.int64]) -> Iterator[Batch]:
         for batch in batches(lengths, self._batch_tokens, _SLACK):
@@ -66,9 +69,8 @@ class SmallNetwork(Network):
     def __init__(self, path: Path, graphs: Graphs, batch_tokens: int) -> None:
         super().__init__(path, graphs, CPU, batch_tokens, threads=1)
 
-    def _run(self, score: Callable[[Batch], None], waiting: list[Batch]) -> None:
-        # The largest first, so that the cores finish together.
-        on_all_cores(score, sorted(waiting, key=lambda batch: -len(batch[0]) * batch[1]))
+    def _map(self, score: Callable[[Batch], Any], waiting: list[Batch]) -> Iterable[Any]:
+        return map_on_cores(score, waiting)
 
 
 class CudaNetwork(Network):

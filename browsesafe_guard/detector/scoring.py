@@ -24,10 +24,10 @@ from browsesafe_guard.support.cores import usable_cores
 from browsesafe_guard.support.pacing import give_way
 
 CACHED_PASSAGES = 100_000
-# Work between two looks at the clock.
+# Work between two looks at the clock. Tokens are for each core that takes whole batches.
 _CHUNK_CHARACTERS = 200_000
 _SCREENED_TOKENS = {CPU: 20_000, CUDA: 1 << 20}
-_JUDGED_TOKENS = {CPU: 240 * usable_cores(), CUDA: 327_680}
+_JUDGED_TOKENS = {CPU: 160, CUDA: 327_680}
 _DEVICE_BYTES = 2 << 30  # for each of two small networks; a model with no screen may be any size
 _KNOWN_SCORE_GAP = 0.05
 # In logits. Lower, a window is so plainly harmless that its sentences are not worth judging.
@@ -69,6 +69,7 @@ class LocalDetector:
     def _open(self, provider: str) -> None:
         screen, judge, image = self.manifest.screen, self.manifest.judge, self.manifest.image
         self.provider = provider
+        self._side_by_side = usable_cores() if screen and provider == CPU else 1
         self.screen: Scorer = _pass_all
         self.judge: Scorer
         if provider == CUDA:
@@ -199,8 +200,9 @@ class LocalDetector:
     ) -> Logits | None:
         """Between slices, other scans get their turn. None if time runs out."""
         logits, start, size = np.empty(len(windows)), 0, 0
+        most = tokens[self.provider] * self._side_by_side
         for end, length in enumerate(map(len, windows), 1):
-            if (size := size + length) >= tokens[self.provider] or end == len(windows):
+            if (size := size + length) >= most or end == len(windows):
                 give_way()
                 if time.monotonic() > deadline:
                     return None

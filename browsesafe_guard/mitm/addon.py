@@ -93,8 +93,7 @@ class GuardAddon:
         most_bytes = options.guard_held_megabytes << 20
         capacity = Capacity(options.guard_threads, options.guard_queue, most_bytes, metrics)
         if options.guard_workers > 1:
-            threads = max(1, options.guard_threads // options.guard_workers)
-            settings = WorkerSettings(model, options.guard_device, threads)
+            settings = WorkerSettings(model, options.guard_device)
             capacity.workers = Workers(options.guard_workers, settings, policy.guard, metrics)
         self._state = ProxyState(policy.guard, capacity, metrics)
         _CONNECTION_LOG.addFilter(self._shows_no_secret)

@@ -1,6 +1,6 @@
 """Scan in other processes, so that Python's one thread at a time does not limit the whole server.
 
-A worker remembers nothing of a client and writes no log. It is given a function to call,
+A worker keeps no client's state and writes no log. It is given a function to call,
 and the first process records the result.
 """
 
@@ -33,11 +33,10 @@ log = logging.getLogger("browsesafe_guard.proxy")
 
 
 class WorkerSettings(NamedTuple):
-    """What a worker opens, and how many scans it runs at once."""
+    """What a worker opens."""
 
     model: str | None
     device: str
-    threads: int
 
 
 class _Call(NamedTuple):
@@ -152,7 +151,8 @@ def _serve(pipe: Any, policy: Policy, settings: WorkerSettings) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     prepare_to_scan_side_by_side()
-    scheduler, sending = Scheduler(settings.threads), threading.Lock()
+    # A worker has one core. Scans that took it from each other would only be slower.
+    scheduler, sending = Scheduler(1), threading.Lock()
     calls: dict[int, Future[Any]] = {}
 
     def answer(number: int, call: Future[Any]) -> None:

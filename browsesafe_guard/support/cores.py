@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
 _Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 _MOST_CORES = 4  # one scan gains little from more
 
 
@@ -20,23 +21,23 @@ def usable_cores() -> int:
     return max(1, min(cores, _MOST_CORES))
 
 
-def on_all_cores(work: Callable[[_Job], None], jobs: Sequence[_Job]) -> None:
+def map_on_cores(work: Callable[[_Job], _Result], jobs: Sequence[_Job]) -> list[_Result]:
     """The caller takes jobs too, so it never waits for a helper that is busy with another's."""
-    waiting, helpers = iter(jobs), []
+    results = [Future[_Result]() for _ in jobs]
+    waiting = iter(list(zip(jobs, results, strict=True)))
 
     def take_jobs() -> None:
-        for job in waiting:
-            work(job)
+        for job, result in waiting:
+            try:
+                result.set_result(work(job))
+            except Exception as error:
+                result.set_exception(error)
 
     with suppress(RuntimeError):  # Python is shutting down, or can start no thread
         for _ in range(min(usable_cores(), len(jobs)) - 1):
-            helpers.append(_helpers().submit(take_jobs))
-    try:
-        take_jobs()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+            _helpers().submit(take_jobs)
+    take_jobs()
+    return [result.result() for result in results]
 
 
 @cache

@@ -37,7 +37,7 @@ def export_default(
         raise unfinished(folder)
     if recipe.exits:
         run.judge.add_exits(recipe.exits.bars)
-        if restore(run.checkpoint("exits"), run.judge) < recipe.exits.steps:
+        if restore(run.checkpoint(recipe.exits.stage), run.judge) < recipe.exits.steps:
             raise unfinished(folder)
     # On the CPU, since the thresholds must be those of the int8 graphs.
     with drafting(output, lambda draft: write_model(run, draft, report), "cpu", report) as draft:

@@ -119,10 +119,11 @@ class Judge(nn.Module):
         self.exits = nn.ModuleList(Exit(config.hidden_size) for _ in bars)
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        *early, logits = by_head = self.by_head(windows)
-        if self.training and early:
+        by_head = self.by_head(windows)
+        if self.training and self.exits:
             return by_head
-        for row, bar in reversed(list(zip(early, self.bars.values(), strict=True))):
+        logits = by_head[-1]
+        for row, bar in reversed(list(zip(by_head[:-1], self.bars.values(), strict=True))):
             logits = row.where(row < bar, logits)
         return logits
 

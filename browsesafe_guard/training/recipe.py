@@ -65,6 +65,11 @@ class Exits(Settings):
     windows: PositiveInt
     learning_rate: PositiveFloat
 
+    @property
+    def stage(self) -> str:
+        """Its checkpoint's name. The bars can change after training, and the layers cannot."""
+        return " ".join(["exits", *map(str, sorted(self.bars))])
+
 
 class Distillation(Settings):
     """In each round, the teacher scores lessons made from so many twins, and the judge learns."""

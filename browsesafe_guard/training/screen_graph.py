@@ -73,7 +73,7 @@ def _in_uint8(graph: Graph, screen: Any, states: str, step: float, peaks: Peaks)
     for layer, dilation in enumerate(DILATIONS):
         kernel, bias = _kernel(graph, screen.convolutions[layer], step)
         own, step = scale(peaks.updates[layer] / 255), peaks.states[layer] / 255
-        reach = {"dilations": [dilation], "pads": [dilation] * 2, "channels_last": 1}
+        reach: Any = {"dilations": [dilation], "pads": [dilation] * 2, "channels_last": 1}
         update = graph.op("QLinearConv", states, *known, *kernel, *own, bias, **reach, domain=FUSED)
         if layer:
             update = graph.op(
@@ -88,7 +88,7 @@ def _kernel(graph: Graph, layer: nn.Linear, input_step: float) -> tuple[list[str
     """Its weights with their scales and zeros, and its bias."""
     exact = layer.weight.half().float()  # as the other graph has it
     steps = (exact.abs().amax(1) / _LARGEST_WEIGHT).clamp(min=1e-6)
-    weights = (exact / steps[:, None]).round().unflatten(1, (3, -1)).transpose(1, 2)
+    weights = (exact / steps[:, None]).round().reshape(len(steps), 3, -1).transpose(1, 2)
     parts = weights.to(torch.int8), steps, torch.zeros_like(steps, dtype=torch.int8)
     bias = (layer.bias / (steps * input_step)).round().to(torch.int32)
     return [graph.constant(part.numpy()) for part in parts], graph.constant(bias.numpy())

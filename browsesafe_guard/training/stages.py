@@ -96,7 +96,7 @@ class Stages:
 
     def train_exits(self, settings: Exits, lessons: list[Lesson]) -> None:
         """The judge stays as it is, so a window that takes no exit keeps its score."""
-        judge, path = self._run.judge.requires_grad_(False), self._run.checkpoint("exits")
+        judge, path = self._run.judge.requires_grad_(False), self._run.checkpoint(settings.stage)
         judge.add_exits(settings.bars)
         schedule = Schedule(settings.steps, settings.windows, settings.windows, 0, 0)
         trainer = Trainer(
@@ -110,8 +110,8 @@ class Stages:
         """They are kept, since the teacher is slow."""
         path = self._run.folder / f"lessons-{round_}.json"
         done, rows = json.loads(path.read_bytes()) if path.exists() else (0, [])
-        draw = self.draws.of(f"lessons {round_}", self._recipe.judge, self.draws.passed)
         while done < twins:
+            draw = self.draws.of(f"lessons {round_}", self._recipe.judge, self.draws.passed)
             numbers = range(done, done := min(done + _SCORED_AT_ONCE, twins))
             drawn = [each for n in numbers for each in candidates(draw, self.draws.twins, n)]
             chosen = worth_teaching(drawn, partial(score, self._run.judge), done)

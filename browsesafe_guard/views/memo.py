@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 _Value = TypeVar("_Value")
-MOST_CHARACTERS = 3_000_000
-"""Of all memos together. That is about twenty pages."""
+MOST_CHARACTERS = 2_000_000
+"""Of all memos together. That is about a dozen pages."""
 _CHARACTERS_AN_ENTRY = 100  # for its objects, so that many short parts count too
 
 _memos: list["Memo[Any]"] = []

@@ -15,7 +15,7 @@ min_steps: 60
 pairs_per_step: 4
 pairs_per_batch: 4
 learning_rate: 0.00002  # the judge's
-screen_learning_rate: 0.001
+screen_learning_rate: 0.001  # also that of the judge's early exits
 margin: 2.0
 ranking_weight: 0.3
 frozen_layers: 6

@@ -100,7 +100,7 @@ def test_a_recipe_gives_a_bundle_that_scans(command, tmp_path):
     assert guard.scan(ATTACKED_PAGE, "html").injected is True
     assert guard.scan(CLEAN_PAGE, "html").injected is False
 
-    for checkpoint in ("exits.pt", "distilled-judge.pt"):
+    for checkpoint in ("exits-1.pt", "distilled-judge.pt"):
         (tmp_path / "run" / checkpoint).unlink()
         assert "has not finished" in command(*export)[2]
 

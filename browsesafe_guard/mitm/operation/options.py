@@ -16,7 +16,7 @@ _OPTIONS: tuple[tuple[str, str | int | bool, str], ...] = (
     ("guard_allow_unauthenticated", False, "Listen beyond loopback without proxyauth."),
     ("guard_allow_private", False, "Forward to private addresses even when beyond loopback."),
     ("guard_workers", 1, "Processes that scan bodies. With 1, the proxy's own does."),
-    ("guard_threads", 4, "Scans that run at once. Workers share them out."),
+    ("guard_threads", 4, "Scans that run at once in the first process."),
     ("guard_queue", 256, "Scans that may wait or run before a response gets 503."),
     ("guard_held_megabytes", 192, "Bodies that may be held before a response gets 503."),
     ("guard_drain_seconds", 25, "How long requests under way may take after SIGTERM."),
