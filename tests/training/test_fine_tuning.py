@@ -33,9 +33,10 @@ def test_a_window_keeps_the_score_of_the_first_exit_that_finds_it_harmless(guard
     judge = restore_judge(detector.folder / detector.manifest.judge.cpu, 0).eval()
     windows = detector.windows.of([HARMLESS, INJECTION])
     harmless, injection = judge.by_head(windows).T.tolist()
-    assert harmless[0] < judge.bars[1] and abs(harmless[0] - harmless[-1]) > 0.2
-    assert judge(windows).tolist() == [harmless[0], injection[-1]]
-    assert detector.judge(windows) == pytest.approx([harmless[0], injection[-1]], abs=0.1)
+    first = next(z for z, bar in zip(harmless, judge.bars.values(), strict=False) if z < bar)
+    assert abs(first - harmless[-1]) > 0.2
+    assert judge(windows).tolist() == [first, injection[-1]]
+    assert detector.judge(windows) == pytest.approx([first, injection[-1]], abs=0.1)
 
 
 def test_pairs_and_labels_change_the_verdicts_they_are_about(command, guard, tmp_path):
