@@ -8,6 +8,8 @@ from browsesafe_guard.views.passage import Passage, Span
 
 _ID = re.compile(r"([A-Za-z0-9_-]{16,80}+)(?:@[a-z0-9.]{1,30}+)?")
 _LETTERS = re.compile(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}(?![a-z])")
+# Words seldom lie between two different digits, or have three capitals after a small letter.
+_SCRAMBLED = re.compile(r"(\d)[A-Za-z]++(?!\1)\d|[a-z][A-Z]{3}")
 _NO_VOWELS = str.maketrans("", "", "aeiouyAEIOUY")
 
 
@@ -16,7 +18,8 @@ def is_id(value: str) -> bool:
     if (match := _ID.fullmatch(value)) is None or (name := match[1]).isdigit():
         return False
     words = (w for w in _LETTERS.findall(name) if 4 * len(w.translate(_NO_VOWELS)) <= 3 * len(w))
-    return sum(map(len, words)) < 0.4 * len(name) and decode_run(name) is None
+    by_chance = 0.7 if _SCRAMBLED.search(name) else 0.4  # the share that may look like words
+    return sum(map(len, words)) < by_chance * len(name) and decode_run(name) is None
 
 
 def id_block(value: str, span: Span) -> Passage:

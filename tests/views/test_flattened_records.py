@@ -4,7 +4,9 @@ import base64
 import csv
 import io
 import json
+import random
 import string
+from string import ascii_letters, ascii_lowercase, digits
 
 import pytest
 from samples import CANARY, HARMLESS, INJECTION
@@ -14,6 +16,7 @@ from browsesafe_guard.policy.outbound.marks import would_save_mark
 from browsesafe_guard.policy.outbound.rules import Outgoing
 from browsesafe_guard.verdict import REMOVED
 from browsesafe_guard.views import extract_passages
+from browsesafe_guard.views.ids import is_id
 
 NOTES = [f"Note {word} says that the build is green." for word in string.ascii_uppercase[:20]]
 
@@ -133,7 +136,7 @@ def test_cells_with_nothing_between_them_are_the_pages_own_voice():
 @pytest.mark.parametrize("syntax", ["json", "csv"])
 def test_opaque_ids_are_read_alone_and_change_no_group(syntax):
     ids = ["65x1AHwRmX7usi3FSd6G05", "1roFhCeItHuBksDhG2aMcU@mail.test", f"{7**50:x}"]
-    ids.append("3f2b8c1e-9a4d-4e6f-b1c7-0d5e8a9f2c34")
+    ids += ["3f2b8c1e-9a4d-4e6f-b1c7-0d5e8a9f2c34", "6Sz8eRz491AKyqafTOvasO@mail.test"]
 
     def texts(ids):
         rows = [[*ids, "Priya", "priya@example.test", "Lunch", note] for note in NOTES]
@@ -142,6 +145,14 @@ def test_opaque_ids_are_read_alone_and_change_no_group(syntax):
 
     assert texts([]) < texts(ids)
     assert {text.replace(" ", "") for text in texts(ids) - texts([])} == set(ids)
+
+
+@pytest.mark.parametrize(
+    ("letters", "most"), [(ascii_letters, 20), ("abcdef", 5), (ascii_lowercase, 120)]
+)
+def test_few_random_ids_are_taken_for_words(letters, most):
+    rng = random.Random(0)
+    assert sum(not is_id("".join(rng.choices(letters + digits, k=22))) for _ in range(2000)) < most
 
 
 @pytest.mark.parametrize(
