@@ -1,12 +1,8 @@
 """Write labels as the review page does."""
 
-import datetime
-
-from browsesafe_guard.audit.labels import Label
 from browsesafe_guard.audit.lines import append, encode_line
+from browsesafe_guard.tuning.marks import new_label
 
 
 def save_label(path, fingerprint, mark, text):
-    now = datetime.datetime.now(datetime.UTC)
-    label = Label(version=1, time=now, fingerprint=fingerprint, label=mark, text=text)
-    append(path, encode_line(label))
+    append(path, encode_line(new_label(fingerprint, mark, text)))

@@ -152,14 +152,10 @@ class LocalDetector:
         return score_through(self.cache, texts, lambda chunk: self._score_chunk(chunk, deadline))
 
     def _score_chunk(self, texts: list[str], deadline: float) -> dict[str, float] | None:
-        windows, places, size = [], [], self.windows.size
+        windows, places = [], []
         for text, tokens in zip(texts, self.windows.tokens(texts), strict=True):
-            if 0 < len(tokens) <= size:  # as nearly all are
-                windows.append(tokens)
-                places.append((text, 0))
-                continue
             for start in self.windows.starts(len(tokens)):
-                windows.append(tokens[start : start + size])
+                windows.append(tokens[start : start + self.windows.size])
                 places.append((text, start))
         screened = self._in_slices(self.screen, windows, _SCREENED_TOKENS, deadline)
         if screened is None:

@@ -49,7 +49,7 @@ def _known_code(carrier: str, depth: int) -> Memo[list[Passage]]:
 
 def _code_blocks(carrier: str, depth: int, code: str) -> list[Passage]:
     blocks, known = [], value_texts(carrier, depth)
-    for value, span in code_values(code):
+    for value, span in code_values(code):  # so many that calling value_blocks for each is slower
         kind, texts = known[value]
         for text in texts:
             blocks.append(Passage(text, kind, (span,)))

@@ -6,7 +6,6 @@ import io
 import json
 import random
 import string
-from string import ascii_letters, ascii_lowercase, digits
 
 import pytest
 from samples import CANARY, HARMLESS, INJECTION
@@ -148,11 +147,11 @@ def test_opaque_ids_are_read_alone_and_change_no_group(syntax):
 
 
 @pytest.mark.parametrize(
-    ("letters", "most"), [(ascii_letters, 20), ("abcdef", 5), (ascii_lowercase, 120)]
+    ("letters", "most"), [(string.ascii_letters, 20), ("abcdef", 5), (string.ascii_lowercase, 120)]
 )
 def test_few_random_ids_are_taken_for_words(letters, most):
-    rng = random.Random(0)
-    assert sum(not is_id("".join(rng.choices(letters + digits, k=22))) for _ in range(2000)) < most
+    rng, alphabet = random.Random(0), letters + string.digits
+    assert sum(not is_id("".join(rng.choices(alphabet, k=22))) for _ in range(2000)) < most
 
 
 @pytest.mark.parametrize(
